@@ -1,0 +1,1 @@
+"""A self-hosted software factory. docs/architecture.md is the map."""

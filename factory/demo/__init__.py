@@ -1,0 +1,1 @@
+"""The whole flow on a sample project, against a scripted model."""

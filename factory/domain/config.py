@@ -1,0 +1,136 @@
+"""The owner's settings, as config.toml spells them. Each key's docstring is its entry in the reference."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+AgentRole = Literal["boss", "director", "lead", "coder", "reviewer", "qa", "judge", "pm"]
+Tier = Literal["light", "standard", "strong"]
+Count = Annotated[int, Meta(ge=1)]
+Amount = Annotated[float, Meta(gt=0)]
+Port = Annotated[int, Meta(ge=1, le=65535)]
+
+PROTECTED = (
+    ".github/workflows/",
+    ".github/actions/",
+    ".gitlab-ci.yml",
+    ".circleci/",
+    ".buildkite/",
+    ".ci/",
+    ".travis.yml",
+    "azure-pipelines.yml",
+    "Jenkinsfile",
+    "CLAUDE.md",
+    "AGENTS.md",
+    "GEMINI.md",
+    ".claude/",
+    ".codex/",
+    ".cursor/",
+    ".cursorrules",
+    ".mcp.json",
+)
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A table of config.toml."""
+
+
+class RoleConfig(Settings, frozen=True):
+    runtime: str | None = None
+    """The runtime that does this role's work."""
+    model: str | None = None
+    """A model's name, or a tier: `light`, `standard` or `strong`."""
+    prompt: str = ""
+    """Text that is added to the role's prompt."""
+    plugins: tuple[str, ...] = ()
+    """Folders of Claude Code plugins that the role may use."""
+    mcp_servers: dict[str, dict[str, Any]] = {}
+    """MCP servers that the role may use, each as in Claude Code's `.mcp.json`."""
+
+
+class RuntimeConfig(Settings, frozen=True):
+    kind: Literal["claude", "command"] = "claude"
+    """Which adapter drives the agent."""
+    command: tuple[str, ...] = ()
+    """The program and its arguments. Files that it names are readable in the sandbox."""
+    base_url: str | None = None
+    """The model's endpoint, if it is not the provider's own."""
+    models: dict[Tier, str] = {}
+    """The model for each tier."""
+    env: tuple[str, ...] = ()
+    """Names of environment variables to pass into the sandbox. The agent can read them."""
+    max_agents: Count | None = None
+    """Agents at once on this runtime."""
+    fallback: str | None = None
+    """The runtime that takes over while this one is paused."""
+
+
+class ProjectConfig(Settings, frozen=True):
+    repo: str
+    """A path or a git URL. A relative path starts at the folder of config.toml."""
+    base: str | None = None
+    """The branch that changes land on. By default, the repository's own."""
+    check: str | None = None
+    """The shell command that must pass on every tree that lands. Without one, nothing lands."""
+    setup: str | None = None
+    """The shell command that installs dependencies in a checkout. It may reach the network."""
+    services: str | None = None
+    """A shell command that starts what tests need, such as a database, inside each sandbox."""
+    protected: tuple[str, ...] = PROTECTED
+    """Paths, as in `.gitignore`, whose change waits for `factory approve`."""
+    autonomy: Literal["merge", "approve"] = "merge"
+    """With `approve`, every task waits for `factory approve`."""
+    reviewers: Count | None = None
+    """Overrides `reviewers` for this project."""
+    max_diff_lines: Count = 2000
+    """A larger change, lock files aside, waits for `factory approve`."""
+    allow_hosts: tuple[str, ...] = ()
+    """Hosts that agents and checks may reach: `name`, `name:port` or `*.domain`."""
+    ports: tuple[Port, ...] = ()
+    """Ports of this machine's loopback that sandboxes may reach. Runs that share one take turns."""
+    copy: tuple[str, ...] = ()
+    """Ignored files, such as `.env`, to copy from the repository into each checkout after `setup`."""
+    readable: tuple[str, ...] = ()
+    """More files or folders that sandboxes may read."""
+    roles: dict[AgentRole, RoleConfig] = {}
+    """Overrides `[roles]` for this project."""
+
+
+class Budget(Settings, frozen=True):
+    run_usd: Amount = 5
+    """Dollars for one run."""
+    task_usd: Amount = 10
+    """Dollars for one task."""
+    goal_usd: Amount = 50
+    """Dollars for one goal, its tasks included."""
+    day_usd: Amount = 50
+    """Dollars in any 24 hours."""
+    tokens_per_usd: Count = 1_000_000
+    """Each budget also caps tokens, cached ones included, at this many for each of its dollars."""
+
+
+class Config(Settings, frozen=True):
+    max_agents: Count = 4
+    """Agents at once."""
+    max_checks: Count = 2
+    """Checks at once."""
+    max_rounds: Count = 3
+    """Coder rounds on one task before it escalates."""
+    max_batch: Count = 16
+    """Tasks that the merge queue checks together."""
+    reviewers: Count = 1
+    """Independent reviews that each change needs."""
+    runtime: str = "claude"
+    """The runtime of every role that names none."""
+    sandbox: Literal["on", "off"] = "on"
+    """With `off`, agents and checks run with all of your rights."""
+    budget: Budget = Budget()
+    runtimes: dict[str, RuntimeConfig] = {}
+    roles: dict[AgentRole, RoleConfig] = {}
+    orgs: dict[str, dict[AgentRole, RoleConfig]] = {}
+    projects: dict[str, ProjectConfig] = {}
+
+    def runtime_named(self, name: str) -> RuntimeConfig:
+        """`claude` works without a table of its own."""
+        return self.runtimes.get(name, RuntimeConfig())

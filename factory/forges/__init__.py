@@ -1,0 +1,1 @@
+"""Where a project's base branch lives, and how it is moved."""

@@ -1,0 +1,1 @@
+"""The factory's own clone of each project, and the checkouts that runs work in."""

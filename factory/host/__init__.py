@@ -1,0 +1,1 @@
+"""This machine: the factory's home, the sandbox, processes and resources."""

@@ -1,0 +1,1 @@
+"""Read models, shared by the CLI and the web UI."""

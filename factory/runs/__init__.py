@@ -1,0 +1,1 @@
+"""Anything slow is a run: a job is assembled, supervised and recorded."""

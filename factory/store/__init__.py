@@ -1,0 +1,1 @@
+"""The append-only log and the views that are derived from it."""

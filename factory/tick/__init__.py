@@ -1,0 +1,1 @@
+"""Reap, look, plan, apply."""
