@@ -1,0 +1,192 @@
+"""A run's checkout: a working tree with a private `.git` folder that borrows the clone's objects.
+
+Once it is created, its config and hooks are an agent's. So everything but `create` runs git inside the sandbox,
+and believes what comes back only as far as the clone can verify it.
+"""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from factory.git import bundle as bundles
+from factory.git import scripts
+from factory.git.process import EMAIL, ISOLATED, NAME, Argv, Git, GitError, decode, in_folder, isolated_environment
+
+_CONFIG = f"""\
+[core]
+	repositoryformatversion = 0
+	logAllRefUpdates = true
+[user]
+	name = {NAME}
+	email = {EMAIL}
+[gc]
+	auto = 0
+[maintenance]
+	auto = false
+"""
+_PACK_HEADER = 12
+_MAX_NESTING = 20
+_OBJECT = re.compile(r"[0-9a-f]{40}")
+
+
+class State(NamedTuple):
+    head: str
+    tree: str
+    uncommitted: tuple[str, ...]
+
+
+def create(path: Path, objects: Path, commit: str, base: str, base_name: str, branch: str | None) -> None:
+    """Check `commit` out on `branch`, or detached. The checkout appears whole or not at all; one that exists stays."""
+    if os.path.lexists(path / ".git"):
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    files = {
+        "config": _CONFIG,
+        "HEAD": f"ref: refs/heads/{branch}\n" if branch else f"{commit}\n",
+        "objects/info/alternates": f"{objects}\n",
+        "info/exclude": "",
+        f"refs/heads/{base_name}": f"{base}\n",
+    }
+    if branch:
+        files[f"refs/heads/{branch}"] = f"{commit}\n"
+    if (shallow := objects / "info" / "shallow").exists():
+        files["shallow"] = shallow.read_text()
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as scratch:
+        draft = Path(scratch, "draft")
+        for name, text in files.items():
+            (draft / ".git" / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / ".git" / name).write_bytes(os.fsencode(text))
+        git = Git(in_folder(draft), isolated_environment()).with_env(GIT_DIR=".git")
+        git("read-tree", "--reset", "-u", commit)
+        draft.rename(path)
+
+
+def disarm(path: Path) -> None:
+    """Remove whatever would make the owner's own git run an agent's code here, in nested repositories too."""
+    dot_git = path / ".git"
+    if dot_git.is_symlink() or not dot_git.is_dir():
+        raise GitError(f"{dot_git} is no longer a folder, so git is not safe to run there. Use the saved refs instead.")
+    for folder, folders, files in os.walk(path):
+        here, names = Path(folder), {*folders, *files}
+        if ".git" in names and not _stays_within(here / ".git", path):
+            (here / ".git").unlink()
+        if here == dot_git or ("HEAD" in names and ({"objects", "refs"} <= names or "commondir" in names)):
+            for name in ("config", "config.worktree", "hooks", "commondir"):
+                _remove(here / name)
+            (here / "config").write_text(_CONFIG)
+            _drop_commands(here)
+
+
+def _stays_within(dot_git: Path, checkout: Path) -> bool:
+    if dot_git.is_symlink() or not (dot_git.is_dir() or dot_git.is_file()):
+        return False
+    if dot_git.is_dir():
+        return True
+    with dot_git.open("rb") as file:
+        target = os.fsdecode(file.read(4096)).removeprefix("gitdir: ").rstrip("\r\n")
+    return "\0" not in target and Path(os.path.realpath(dot_git.parent / target)).is_relative_to(checkout.resolve())
+
+
+def _drop_commands(git_dir: Path) -> None:
+    """A rebase in progress can hold commands that `git rebase --continue` would run."""
+    rebase = git_dir / "rebase-merge"
+    if rebase.is_symlink():
+        rebase.unlink()
+    elif rebase.is_dir():
+        todo = rebase / "git-rebase-todo"
+        steps = todo.read_bytes().splitlines(keepends=True) if todo.is_file() and not todo.is_symlink() else []
+        for name in (todo.name, "strategy", "strategy_opts"):
+            _remove(rebase / name)
+        todo.write_bytes(b"".join(step for step in steps if step.split()[:1] not in ([b"exec"], [b"x"])))
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+class Checkout:
+    """A checkout in which no agent is running. `argv` wraps a command so that it runs there, in the sandbox."""
+
+    def __init__(self, argv: Argv) -> None:
+        def script(args: Sequence[str]) -> list[str]:
+            settings = [f"{name}={value}" for name, value in ISOLATED.items()]
+            return argv(["env", *settings, "sh", "-c", scripts.PRELUDE + scripts.BY_NAME[args[0]], *args])
+
+        self._run = Git(script, isolated_environment())
+
+    def refresh(self, commit: str, base: str, base_name: str, branch: str | None) -> None:
+        """Make a used checkout ready for another run. Whatever work it holds stays."""
+        self._run("refresh", commit, base, base_name, branch or "")
+
+    def state(self) -> State:
+        head, tree, status = self._run("status").split("\n", 2)
+        if not (_OBJECT.fullmatch(head) and _OBJECT.fullmatch(tree)):
+            raise GitError("The checkout has no valid HEAD.")
+        return State(head, tree, tuple(entry[3:] for entry in status.split("\0") if entry))
+
+    def exclude(self, paths: Iterable[str]) -> None:
+        """Have git ignore these paths, so that files copied in are neither committed nor saved."""
+        patterns = ["/" + re.sub(r"([\\*?\[ ])", r"\\\1", path.removeprefix("./")).replace("\n", "?") for path in paths]
+        if patterns:
+            self._run("exclude", *patterns)
+
+    def export(self, bundle: Path, known: Iterable[str]) -> bool:
+        """Write everything that the `known` commits lack to one bundle. False, and no file, if there is nothing."""
+        known = set(known)
+        self._index_everything(known)
+        lines = os.fsdecode(self._run.run("snapshot")[1]).split("\n")[:-1]
+        named = {name: target for target, _, name in (line.partition(" ") for line in lines)}
+        refs = {name: target for name, target in named.items() if target not in known}
+        if not refs:
+            return False
+        revisions = "".join(f"{target}\n" for target in refs.values()).encode()
+        draft = bundle.with_name(f"{bundle.name}.draft")
+        try:
+            with draft.open("wb") as file, self._run.start("pack", *known, stdin=revisions) as (_, pack):
+                opening = pack.read(_PACK_HEADER)
+                file.write(bundles.header(refs) + opening)
+                while chunk := pack.read(1 << 20):
+                    file.write(chunk)
+                    if file.tell() > bundles.MAX_BYTES:
+                        raise GitError(f"The work is over {bundles.MAX_BYTES >> 20} MB. Remove or ignore large files.")
+                file.flush()
+                os.fsync(file.fileno())
+            if has_objects := any(opening[-4:]):
+                draft.replace(bundle)
+            return has_objects
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _index_everything(self, known: Iterable[str]) -> None:
+        """Prepare a spare index in which no file can hide from `git add`."""
+        entries = _hiding_places(self._run.run("list", *known)[1])
+        for _ in range(_MAX_NESTING):
+            if not entries:
+                return
+            entries = _hiding_places(self._run.run("uncover", stdin=entries)[1])
+        raise GitError(
+            f"The checkout has repositories nested more than {_MAX_NESTING} deep: {decode(entries[-200:])!r}"
+        )
+
+
+def _hiding_places(listing: bytes) -> bytes:
+    """Index entries that make git look where it otherwise would not.
+
+    Entering a file afresh clears `assume-unchanged` and `skip-worktree`. And git treats a nested repository as an
+    ordinary folder once the index has an entry inside it, even one that `git add` then finds missing.
+    """
+    entries = []
+    for record in listing.split(b"\0"):
+        tag, rest = record[:1], record[2:]
+        if tag == b"?" and rest.endswith(b"/"):
+            entries.append(b"100644 e69de29bb2d1d6434b8b29ae775ad8c2e48c5391 0\t" + rest + b".factory-absent\0")
+        elif tag.islower() or tag == b"S":
+            entries.append(rest + b"\0")
+    return b"".join(entries)

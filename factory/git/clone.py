@@ -1,0 +1,255 @@
+"""The factory's own bare clone of a project: the one repository whose config and refs no agent can write."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from factory.domain.errors import BadInput, FactoryError
+from factory.git import bundle as bundles
+from factory.git.process import GIT, Git, GitError, decode, isolated_environment, owner_environment
+
+if TYPE_CHECKING:
+    from factory.git.objects import Objects
+
+MAX_TEXT = 1 << 20
+MAX_PACKS = 50
+DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
+
+_FETCHED = "refs/factory/fetched"
+_CONFIG = """\
+[core]
+	bare = true
+	quotePath = false
+[gc]
+	auto = 0
+	pruneExpire = never
+"""
+# These override a tree's own attributes. Source code is text even with a NUL in it, which would hide it from review.
+_SOURCE = "py js jsx mjs cjs tsx go rs rb php sh c h cc cpp java kt cs sql json toml yaml yml html md"
+_ATTRIBUTES = "* !diff !merge\n" + "".join(f"*.{suffix} diff\n" for suffix in [*_SOURCE.split(), "ts"])
+
+
+class Conflict(FactoryError):
+    def __init__(self, paths: Sequence[str]) -> None:
+        super().__init__(f"The changes conflict in {', '.join(paths[:20]) or 'a renamed folder'}.")
+        self.paths = tuple(paths)
+
+
+class Commit(NamedTuple):
+    commit: str
+    parents: tuple[str, ...]
+    tree: str
+    trailers: dict[str, str]
+    """The values of a repeated key are joined by newlines."""
+    subject: str
+
+
+class Clone:
+    """Objects are never pruned, because checkouts borrow them."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self.objects = self.path / "objects"
+        self.git = Git(lambda args: [*GIT, f"--git-dir={self.path}", *args], isolated_environment())
+        if not self.objects.is_dir():
+            self._create()
+
+    def _create(self) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self.locked("create") as git:
+            if self.objects.is_dir():
+                return
+            draft = self.path.with_name(f".{self.path.name}.draft")
+            shutil.rmtree(draft, ignore_errors=True)
+            git._replace(argv=lambda args: [*GIT, *args])("init", "--quiet", "--bare", "--template=", str(draft))
+            (draft / "info").mkdir()
+            for name, text in {
+                "HEAD": "ref: refs/heads/unborn\n",
+                "config": _CONFIG,
+                "info/attributes": _ATTRIBUTES,
+            }.items():
+                with (draft / name).open("w") as file:
+                    print(text, end="", file=file, flush=True)
+                    os.fsync(file.fileno())
+            draft.rename(self.path)
+
+    @contextmanager
+    def locked(self, purpose: str) -> Iterator[Git]:
+        """Take turns. Whoever has the turn knows that a lock file of git's, for that purpose, was left by a kill."""
+        with self.path.with_name(f".{self.path.name}.{purpose}").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield self.git._replace(holding=(lock.fileno(),))
+
+    @cached_property
+    def store(self) -> "Objects":
+        from factory.git.objects import Objects  # GitPython takes longer to import than an idle tick takes to run.
+
+        return Objects(self.path)
+
+    # Reading
+
+    def tree(self, commit: str) -> str:
+        return self.store.resolve(f"{commit}^{{tree}}")
+
+    def has(self, commit: str) -> bool:
+        return self.git.succeeds("rev-parse", "--quiet", "--verify", "--end-of-options", f"{commit}^{{commit}}")
+
+    def contains(self, ancestor: str, descendant: str) -> bool:
+        status, _ = self.git.run("merge-base", "--is-ancestor", "--", ancestor, descendant, ok=(0, 1, 128))
+        if status == 128 and self.has(ancestor):
+            raise GitError(f"The factory's clone cannot read the history of {descendant}.")
+        return status == 0
+
+    def fork(self, base: str, commit: str) -> str:
+        """The newest commit that both share. Unrelated histories share the empty root."""
+        return self.git("merge-base", "--", base, commit, ok=(0, 1)) or self.empty_root()
+
+    def empty_root(self) -> str:
+        """What stands for the base of a repository that has no commit yet. It is always the same commit."""
+        git = self.git.with_env(GIT_AUTHOR_DATE="@946684800 +0000", GIT_COMMITTER_DATE="@946684800 +0000")
+        return git("commit-tree", git("mktree"), "-m", "Start the repository")
+
+    def files(self, commit: str) -> list[str]:
+        return [decode(path) for path in self.git.records("ls-tree", "-rz", "--name-only", "--", commit)]
+
+    def read(self, commit: str, path: str, limit: int = MAX_TEXT) -> str | None:
+        """A file's text, or None if there is none. Symlinks are followed only within the tree."""
+        if "\n" in path or path.startswith(("./", "../")):
+            return None
+        question = os.fsencode(f"{commit}:{path}\n")
+        answer = self.git("cat-file", "--batch-check=%(objecttype) %(objectname)", "--follow-symlinks", stdin=question)
+        kind, _, name = answer.partition(" ")
+        return self._at_most(limit, "cat-file", "blob", name) if kind == "blob" else None
+
+    def diff(self, old: str, new: str, limit: int = MAX_TEXT) -> str:
+        return self._at_most(limit, *DIFF, "--patch", "--find-renames", old, new, "--")
+
+    def diffstat(self, old: str, new: str) -> str:
+        return self.git(*DIFF, "--stat=160,120,200", "--stat-graph-width=10", "--find-renames", old, new, "--")
+
+    def _at_most(self, limit: int, *args: str) -> str:
+        with self.git.start(*args, ok=(0, -9)) as (process, stdout):
+            data = stdout.read(limit + 1)
+            if len(data) > limit:
+                process.kill()
+                return f"{decode(data[:limit])}\n[cut after {limit} bytes]\n"
+        if process.returncode:
+            raise GitError(f"git {args[0]} was killed.")
+        return decode(data)
+
+    def first_parents(self, commit: str) -> Iterator[Commit]:
+        """A branch's own commits, newest first."""
+        layout = "--format=%H%n%P%n%T%n%s%n%(trailers:only,unfold)"
+        for record in self.git.records("log", "-z", "--first-parent", layout, "--end-of-options", commit, "--"):
+            name, parents, tree, subject, *lines = decode(record).split("\n")
+            trailers: dict[str, str] = {}
+            for key, _, value in (line.partition(": ") for line in lines if line):
+                trailers[key] = f"{trailers[key]}\n{value}" if key in trailers else value
+            yield Commit(name, tuple(parents.split()), tree, trailers, subject)
+
+    def refs(self, prefix: str) -> dict[str, str]:
+        lines = self.git.records("for-each-ref", "--format=%(refname) %(objectname)", prefix, end=b"\n")
+        return dict(os.fsdecode(line).split(" ") for line in lines)
+
+    # Making commits
+
+    def merge(self, base: str, commit: str, message: str) -> str:
+        return self._commit(self._merged_tree(base, commit), message, base, commit)
+
+    def revert(self, base: str, merge_commit: str, message: str) -> str:
+        """A child of `base` that undoes what `merge_commit` brought to its first parent."""
+        # Two children of the merge make it the merge base, for which git before 2.40 has no option.
+        now = self._commit(f"{base}^{{tree}}", "now", merge_commit)
+        undone = self._commit(f"{merge_commit}^1^{{tree}}", "undone", merge_commit)
+        return self._commit(self._merged_tree(now, undone), message, base)
+
+    def _merged_tree(self, ours: str, theirs: str) -> str:
+        options = ("--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories")
+        status, output = self.git.run("merge-tree", *options, ours, theirs, ok=(0, 1))
+        tree, *paths = decode(output).rstrip("\0").split("\0")
+        if not tree:  # The status of a conflict is also that of an unknown commit.
+            raise GitError(f"The factory's clone does not have both {ours} and {theirs}.")
+        if status:
+            raise Conflict(paths)
+        return tree
+
+    def _commit(self, tree: str, message: str, *parents: str) -> str:
+        text = message.replace("\0", "").rstrip("\n") + "\n"
+        options = [word for parent in parents for word in ("-p", parent)]
+        return self.git("commit-tree", *options, tree, stdin=text.encode(errors="replace"))
+
+    # Writing refs
+
+    def keep(self, ref: str, commit: str) -> None:
+        """Point a ref at a commit. A name that does not start with `refs/` goes under `refs/factory/`."""
+        self._update({ref if ref.startswith("refs/") else f"refs/factory/{ref}": commit})
+
+    def set_branch(self, branch: str, commit: str) -> None:
+        self._update({f"refs/heads/{branch}": commit})
+
+    def _update(self, refs: Mapping[str, str]) -> None:
+        with self.locked("refs") as git:
+            for ref in refs:
+                if ".." not in ref and os.path.lexists(stale := self.path / f"{ref}.lock"):
+                    stale.unlink()
+            commands = "".join(f"update {ref}\0{target}\0\0" for ref, target in refs.items())
+            git("update-ref", "-z", "--stdin", stdin=os.fsencode(commands))
+
+    def receive(self, bundle: Path, holder: str, run: str) -> None:
+        """Import an untrusted bundle under `refs/factory/saved/HOLDER/RUN/`. Nothing saved is ever overwritten."""
+        with bundle.open("rb", buffering=0) as file:
+            if os.fstat(file.fileno()).st_size > bundles.MAX_BYTES:
+                raise GitError(f"The work of {run} is over {bundles.MAX_BYTES >> 20} MB. Remove or ignore large files.")
+            offered = bundles.read_header(file)
+            bounded = self.git.with_env(GIT_ALLOC_LIMIT=str(bundles.MAX_BYTES))
+            bounded("index-pack", "--stdin", "--strict", "--fix-thin", stdin=file)
+        prefix = f"refs/factory/saved/{holder}/{run}/"
+        saved = self.refs(prefix)
+        wanted = {prefix + name.removeprefix("refs/"): target for name, target in offered.items()}
+        self._update({ref if saved.get(ref, to) == to else f"{ref}-{to[:12]}": to for ref, to in wanted.items()})
+        self._consolidate()
+
+    def _consolidate(self) -> None:
+        """Each run adds a pack, and each pack slows every command. A geometric repack drops no object."""
+        if len(list(self.objects.glob("pack/*.pack"))) > MAX_PACKS:
+            with self.locked("repack") as git:
+                git("repack", "--geometric=2", "-d", "-n", "--quiet", "--no-write-bitmap-index")
+
+    # Fetching
+
+    def fetch_branch(self, repo: str | Path, branch: str) -> str:
+        """Bring in a branch of the owner's, from a path or a URL, and return its commit."""
+        if not self.git.succeeds("check-ref-format", f"refs/heads/{branch}"):
+            raise BadInput(f"{branch!r} is not a branch name. `git branch` lists them.")
+        options = ("--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head")
+        with self.locked("fetch") as git:
+            for stale in (f"{_FETCHED}.lock", "shallow.lock"):
+                (self.path / stale).unlink(missing_ok=True)
+            try:
+                # A credential helper may leave a daemon behind, which must not inherit the lock.
+                self.as_owner()(
+                    "fetch", *options, "--update-shallow", "--", str(repo), f"+refs/heads/{branch}:{_FETCHED}"
+                )
+            except GitError as error:
+                if "couldn't find remote ref" in str(error):
+                    raise BadInput(f"The repository has no branch {branch!r}. `git branch` lists them.") from None
+                raise
+            self._share_shallow()
+            return git("rev-parse", "--verify", f"{_FETCHED}^{{commit}}")
+
+    def as_owner(self) -> Git:
+        """For fetching and pushing, which need the owner's credentials, proxies and trusted folders."""
+        return self.git._replace(
+            env={**owner_environment(), "GCM_INTERACTIVE": "never", "SSH_ASKPASS_REQUIRE": "never", "SSH_ASKPASS": ""}
+        )
+
+    def _share_shallow(self) -> None:
+        """Checkouts must know where a shallow history stops, and they see only `objects/`."""
+        if (self.path / "shallow").exists():
+            draft = shutil.copyfile(self.path / "shallow", self.objects / "info" / "shallow.draft")
+            draft.replace(draft.with_suffix(""))
