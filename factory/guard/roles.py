@@ -29,20 +29,28 @@ class Ban(Record, frozen=True, forbid_unknown_fields=True):
     project_may_own: bool = False
 
 
-class Permissions(Record, frozen=True, forbid_unknown_fields=True):
-    """What holds for every role."""
-
-    writable: dict[str, tuple[str, ...]]
-    bans: dict[str, Ban]
-    settings: dict[str, "Setting"]
-
-
 class Setting(Record, frozen=True, forbid_unknown_fields=True):
     """Git configuration keys and environment variables that no role sets."""
 
     reason: str
     keys: tuple[str, ...]
     variables: tuple[str, ...]
+
+
+class Edits(Record, frozen=True, forbid_unknown_fields=True):
+    """Commands that change the folder they run in, without naming files."""
+
+    commands: tuple[str, ...]
+    unless: tuple[str, ...]
+
+
+class Permissions(Record, frozen=True, forbid_unknown_fields=True):
+    """What holds for every role."""
+
+    writable: dict[str, tuple[str, ...]]
+    bans: dict[str, Ban]
+    settings: dict[str, Setting]
+    edits: Edits
 
 
 def role_names() -> list[str]:

@@ -1,0 +1,97 @@
+"""The rules for each command that a script would run."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+
+from factory.guard.command import FOUND_PID, Command, Options, is_known
+from factory.guard.git import check_git
+from factory.guard.roles import permissions
+from factory.guard.scope import Denied, Scope
+from factory.guard.shell import Shell
+from factory.guard.syntax import Budget
+from factory.guard.writes import ACT_ON_LINKS, written
+
+STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/full", "/dev/fd", "/dev/tcp", "/proc/self/fd")
+
+
+def check_script(scope: Scope, script: str, cwd: PurePath) -> None:
+    budget = Budget()
+    Shell(scope, Rules(scope, budget), budget, cwd).run(script)
+
+
+@dataclass(frozen=True)
+class Rules:
+    scope: Scope
+    budget: Budget
+
+    def command(self, command: Command) -> None:
+        if command.args in (["--help"], ["--version"]):
+            return
+        if command.program.startswith("git-"):
+            command = replace(command, argv=["git", command.program[4:], *command.args])
+        self._check_bans(command)
+        match command.program:
+            case "git":
+                check_git(self.scope, command)
+            case "kill":
+                _check_kill(command)
+            case "gh" if _writes_through_api(command):
+                raise Denied(permissions().bans["forge"].reason)
+            case "apply_patch":
+                self.write(command.cwd)
+            case name if "*" in name or "?" in name:
+                raise Denied(f"The guard cannot tell which program {name} is. Write its name out.")
+        edits = permissions().edits
+        if self.scope.role.access == "read" and _matches(command, edits.commands, edits.unless):
+            self.write(command.cwd)
+        for word in written(command):
+            if word not in ("", "-"):
+                self.write(command.path(word), follow=command.program not in ACT_ON_LINKS or word.endswith("/"))
+
+    def write(self, path: PurePath, *, follow: bool = True) -> None:
+        self.budget.spend()
+        if ".." in path.parts or not any(map(path.is_relative_to, STREAMS)):
+            self.scope.check_write(path, follow=follow)
+
+    def _check_bans(self, command: Command) -> None:
+        for ban in permissions().bans.values():
+            if _matches(command, ban.commands, ban.unless) and not (ban.project_may_own and self._is_own(command)):
+                raise Denied(f"`{command.program}`: {ban.reason}")
+
+    def _is_own(self, command: Command) -> bool:
+        return "/" in command.argv[0] and self.scope.in_checkout(self.scope.resolve(command.path(command.argv[0])))
+
+
+def _matches(command: Command, patterns: Iterable[str], exceptions: Iterable[str]) -> bool:
+    program = command.program
+
+    def fits(pattern: str) -> bool:
+        if pattern.partition(" ")[0] != program:
+            return False
+        wanted, given = Options.read(pattern.split()[1:]), Options.read(command.args, "-R --repo")
+        return given.operands[: len(wanted.operands)] == wanted.operands and all(given.has(n) for n, _ in wanted.pairs)
+
+    return any(map(fits, patterns)) and not any(map(fits, exceptions))
+
+
+def _check_kill(command: Command) -> None:
+    match command.args:
+        case ["-0" | "-l" | "-L", *_] | ["-s", "0", *_]:
+            return
+        case ["-s" | "-n" | "--signal", _, *targets]:
+            pass
+        case [signal, *targets] if signal.startswith("-"):
+            pass
+        case [*targets]:
+            pass
+    for target in targets:
+        is_name = is_known(target) and target[:1].isalpha()
+        if is_name or FOUND_PID in target or target == "-1":
+            raise Denied(permissions().bans["kill"].reason)
+
+
+def _writes_through_api(command: Command) -> bool:
+    options = Options.read(command.args, "-X -f -F -H -q --method --jq")
+    method = options.last("-X --method") or ("POST" if options.has("-f -F --field --raw-field --input") else "GET")
+    return options.operands[:1] == ["api"] and method.upper() != "GET"
