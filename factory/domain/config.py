@@ -110,6 +110,23 @@ class Budget(Settings, frozen=True):
     """Each budget also caps tokens, cached ones included, at this many for each of its dollars."""
 
 
+class Limits(Settings, frozen=True):
+    min_free_memory_mb: Count = 512
+    """No run starts that would leave less memory than this, unless nothing else is running."""
+    min_free_disk_mb: Count = 1024
+    """The same for the disk that holds the factory's home."""
+    max_load: Amount = 6
+    """The same for the load average, per core."""
+    max_window: Annotated[float, Meta(gt=0, le=1)] = 0.8
+    """No agent starts once this share of a subscription's usage window is used."""
+    run_minutes: Amount = 120
+    """A run is stopped after this long, or after ten times the check's measured time if that is longer."""
+    run_memory_mb: Count = 4096
+    """Memory for one run, under systemd."""
+    keep_days: Amount = 30
+    """How long the transcripts and check output of finished work are kept."""
+
+
 class Config(Settings, frozen=True):
     max_agents: Count = 4
     """Agents at once."""
@@ -125,7 +142,10 @@ class Config(Settings, frozen=True):
     """The runtime of every role that names none."""
     sandbox: Literal["on", "off"] = "on"
     """With `off`, agents and checks run with all of your rights."""
+    notify: tuple[str, ...] = ()
+    """Apprise URLs that hear when you are needed, a goal is done or a limit is hit."""
     budget: Budget = Budget()
+    limits: Limits = Limits()
     runtimes: dict[str, RuntimeConfig] = {}
     roles: dict[AgentRole, RoleConfig] = {}
     orgs: dict[str, dict[AgentRole, RoleConfig]] = {}

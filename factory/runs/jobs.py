@@ -5,12 +5,13 @@ A supervisor knows no database, and jobs and reports are plain JSON, so it could
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from factory.domain.checks import Recipe, Step
 from factory.domain.config import ProjectConfig, RoleConfig, RuntimeConfig
 from factory.domain.packet import Packet
 from factory.domain.record import Record
+from factory.domain.run import Ending as Ending
 from factory.domain.usage import Allowance, Usage, Window
 
 
@@ -64,15 +65,6 @@ class CheckJob(Record, frozen=True):
     recipe: Recipe
     patience: float
     """Seconds that one command may take."""
-
-
-Ending = Literal["done", "invalid", "unfinished", "stopped", "stuck", "overspent", "limit", "login", "fault"]
-"""How a job ended.
-
-done: a valid result. invalid: none, even after a repair. unfinished: a coder said "done" twice without committing
-a change. stopped: SIGTERM. stuck: the watchdog. overspent: the allowance. limit: a usage limit. login: an expired login
-or empty credit. fault: the machine or the API.
-"""
 
 
 class Report(Record, frozen=True):

@@ -1,0 +1,33 @@
+"""The state of the factory as a whole: the owner's switches, and how each runtime is faring."""
+
+from factory.domain.project import Trouble
+from factory.domain.record import Record
+from factory.domain.usage import Window
+
+
+class RuntimeState(Record, frozen=True):
+    reason: str = ""
+    """Why it is paused, if it is."""
+    until: float | None = None
+    """None, with a reason: until the owner resumes it."""
+    setbacks: int = 0
+    window: Window | None = None
+
+
+class Schedule(Record, frozen=True):
+    project: str
+    cron: str
+    request: str
+    due: float
+    last_goal: str | None = None
+
+
+class Controls(Record, frozen=True):
+    id: str = "factory"
+    frozen: str | None = None
+    """Why landings are stopped, if they are."""
+    paused: bool = False
+    runtimes: dict[str, RuntimeState] = {}
+    schedules: dict[str, Schedule] = {}
+    failed_chores: dict[str, Trouble] = {}
+    """By role: the chores whose last run failed."""

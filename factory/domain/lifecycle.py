@@ -1,0 +1,104 @@
+"""Where a task or a goal stands, derived from its evidence. Nothing is ever set or invalidated."""
+
+from typing import Literal, NamedTuple
+
+from factory.domain import gate
+from factory.domain.config import AgentRole
+from factory.domain.goal import Goal
+from factory.domain.project import Policy
+from factory.domain.task import Task, VerdictRole
+from factory.domain.work import FACTORY, OWNER, Hold
+
+TaskStatus = Literal["todo", "coding", "checking", "reviewing", "judging", "landing", "merged", "held", "cancelled"]
+GoalStatus = Literal["proposed", "planning", "active", "done", "held", "cancelled"]
+
+ESCALATION: tuple[AgentRole, ...] = ("lead", "director")
+REVIEWERS: tuple[Literal["reviewer", "qa"], ...] = ("reviewer", "qa")
+
+
+class Standing(NamedTuple):
+    status: TaskStatus | GoalStatus
+    reason: str = ""
+    roles: tuple[AgentRole, ...] = ()
+    """The agents that would move it on, one entry for each run."""
+    command: str = ""
+    """What the owner can type, when only they can move it on."""
+
+
+def of_task(task: Task, policy: Policy) -> Standing:
+    if task.end:
+        return Standing(task.end, task.end_reason or f"as {(task.merge or '')[:12]}")
+    if task.merge:
+        return Standing("landing", "moving the base")
+    if task.hold:
+        return _held(task, task.hold)
+    if not policy.check:
+        fix = f"factory config set projects.{task.project}.check COMMAND"
+        return Standing("held", "the project has no check, so nothing can land", command=fix)
+    if task.dispute is not None:
+        return Standing("judging", "the coder disputes a finding", ("judge",))
+    if not task.change or (setback(task, policy)):
+        return _coding(task, policy)
+    if not gate.current_check(task, policy):
+        return Standing("checking")
+    return _under_review(task, policy)
+
+
+def setback(task: Task, policy: Policy) -> str:
+    """Why the task's commit goes back to the coder, if it does."""
+    check = gate.current_check(task, policy)
+    reasons = gate.blemishes(task)
+    reasons += [check.summary] if check and not check.passed else []
+    reasons += [f"{verdict.role}: {verdict.objections[0]}" for verdict in gate.fails(task)]
+    return "; ".join(reasons)
+
+
+def _coding(task: Task, policy: Policy) -> Standing:
+    why = setback(task, policy) or task.note
+    if task.rounds >= policy.max_rounds + task.extra_rounds:
+        return _held(task, Hold(FACTORY, f"not done after {task.rounds} rounds (max_rounds): {why}", escalates=True))
+    return Standing("coding" if task.started else "todo", why, ("coder",))
+
+
+def _under_review(task: Task, policy: Policy) -> Standing:
+    def wanted(role: VerdictRole) -> range:
+        return range(gate.missing_passes(task, policy, role))
+
+    if reviewers := tuple(role for role in REVIEWERS for _ in wanted(role)):
+        return Standing("reviewing", roles=reviewers)
+    if wanted("judge"):
+        return Standing("judging", roles=("judge",))
+    match [condition for condition in gate.conditions(task, policy) if not condition.met]:
+        case []:
+            return Standing("landing")
+        case [only] if only.name == "approval":
+            return Standing("held", f"it needs your approval: {only.evidence}", command=f"factory approve {task.id}")
+        case unmet:
+            return Standing("held", unmet[0].evidence, command=f"factory why {task.id}")
+
+
+def _held(task: Task, hold: Hold) -> Standing:
+    if hold.escalates and task.goal and task.escalations < len(ESCALATION):
+        return Standing("held", _told(hold), (ESCALATION[task.escalations],))
+    verb = "approve" if hold.by in (OWNER, "judge") and not hold.escalates else "retry"
+    return Standing("held", _told(hold), command=f"factory {verb} {task.id}")
+
+
+def _told(hold: Hold) -> str:
+    return hold.reason if hold.by == FACTORY else f"{hold.by}: {hold.reason}"
+
+
+def of_goal(goal: Goal) -> Standing:
+    """An active goal's pm is due only once its tasks have ended, which the plan knows and the goal does not."""
+    if goal.end:
+        return Standing(goal.end, goal.end_reason)
+    if hold := goal.hold:
+        commands = {FACTORY: f"factory retry {goal.id}", OWNER: f"factory approve {goal.id}"}
+        return Standing("held", _told(hold), command=commands.get(hold.by, f'factory answer {goal.id} "…"'))
+    if not goal.success:
+        return Standing("proposed", roles=("boss",))
+    if not goal.staffing:
+        return Standing("planning", roles=("director",))
+    if not goal.planned:
+        return Standing("planning", "the audit found gaps" if goal.gaps else "", ("lead",))
+    return Standing("active", roles=("pm",))

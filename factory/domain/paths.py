@@ -1,0 +1,22 @@
+"""Patterns of paths, written as in `.gitignore`."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+
+
+@lru_cache(maxsize=256)
+def _matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    from pathspec import GitIgnoreSpec
+
+    return GitIgnoreSpec.from_lines(patterns).match_file
+
+
+def matching(paths: Iterable[str], patterns: tuple[str, ...]) -> list[str]:
+    return list(filter(_matcher(patterns), paths)) if patterns else []
+
+
+def overlap(ours: Sequence[str], theirs: Sequence[str]) -> bool:
+    """Whether two scopes may share a file. It errs towards yes, which costs only waiting."""
+    stems = [[re.split(r"[*?\[]", pattern.lstrip("/"))[0] for pattern in scope] for scope in (ours, theirs)]
+    return any(a.startswith(b) or b.startswith(a) for a in stems[0] for b in stems[1])

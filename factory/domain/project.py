@@ -1,0 +1,86 @@
+"""A project as the log knows it: the gate's policy, the base, and the landing under way."""
+
+from factory.domain.checks import Recipe
+from factory.domain.config import Config
+from factory.domain.record import Record
+from factory.domain.task import Task
+
+MAX_LESSONS = 20
+MAX_LESSON = 300
+
+
+class Policy(Record, frozen=True):
+    """The settings that decide what may land. They are logged, so that an audit knows which were in force."""
+
+    check: str | None = None
+    setup: str | None = None
+    services: str | None = None
+    reviewers: int = 1
+    protected: tuple[str, ...] = ()
+    approve_all: bool = False
+    max_diff_lines: int = 2000
+    max_rounds: int = 3
+
+    @classmethod
+    def of(cls, config: Config, project: str) -> "Policy":
+        own = config.projects[project]
+        return cls(
+            check=own.check,
+            setup=own.setup,
+            services=own.services,
+            reviewers=own.reviewers or config.reviewers,
+            protected=own.protected,
+            approve_all=own.autonomy == "approve",
+            max_diff_lines=own.max_diff_lines,
+            max_rounds=config.max_rounds,
+        )
+
+    def recipe(self, *tasks: Task) -> Recipe:
+        proofs = dict.fromkeys(proof for task in tasks for proof in task.brief.proofs)
+        return Recipe(self.check, tuple(proofs), self.setup, self.services)
+
+
+class Base(Record, frozen=True):
+    name: str
+    commit: str
+    tree: str
+
+
+class Landing(Record, frozen=True):
+    """The decision to move the base, logged before it moves."""
+
+    old: str
+    new: str
+    tree: str
+    tasks: tuple[str, ...]
+    checks: tuple[str, ...]
+    """The runs in which this tree passed."""
+
+
+class Trouble(Record, frozen=True):
+    """Why the repository could not be read, or its base not moved."""
+
+    reason: str
+    at: float
+    times: int = 1
+
+
+class Project(Record, frozen=True):
+    id: str
+    policy: Policy = Policy()
+    base: Base | None = None
+    base_since: float = 0
+    synced: float = 0
+    unreachable: Trouble | None = None
+    obstructed: Trouble | None = None
+    landing: Landing | None = None
+    staked: bool = False
+    """The merge queue has spent a check on this base."""
+    lost_swaps: int = 0
+    check_seconds: float = 0
+    lessons: tuple[str, ...] = ()
+
+    @property
+    def patience(self) -> float:
+        """Seconds that one command may take: generous until the check has been timed, and for a slow one."""
+        return max(600, 4 * self.check_seconds) if self.check_seconds else 1800
