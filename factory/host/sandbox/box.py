@@ -5,7 +5,7 @@ import shlex
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +18,8 @@ from factory.host.sandbox.spec import CONTROL, INSIDE, Spec
 
 # Looks the program up on the sandbox's PATH, and exits 127 or 126 as a shell does.
 _EXEC = ("/bin/sh", "-c", 'exec "$@"', "sandbox")
+# Without a process namespace, this variable is how a box knows its own processes.
+_MARK = "FACTORY_BOX"
 
 
 class Socket(NamedTuple):
@@ -39,6 +41,8 @@ class Box:
         self.checkout, self.home, self.tmp, self.agent = (places[name] for name in ("checkout", "home", "tmp", "agent"))
         self._shared = CONTROL if spec.enabled else control / "shared"
         self._env = environment.base(self.home, self.tmp)
+        if not spec.enabled:
+            self._env[_MARK] = control.name
         self._files = FileSystem(spec, control, environment.certificates()) if spec.enabled else None
 
     @property
@@ -66,25 +70,42 @@ class Box:
         routes = [f"{port}={self._shared / name}" for port, name in self._network.routes.items()]
         services = self._services()
         bridge = [*_python("bridge.py"), services, *routes, "--"] if routes or services else []
-        return [*self._launcher, *bridge, *_EXEC, *command]
+        return self._enter(self._launcher, [*bridge, *_EXEC, *command])
 
     def bare_argv(self, command: Sequence[str]) -> list[str]:
         """For the factory's own git calls in a checkout: no network, services, spec variables or agent's login."""
-        return [*self._bare_launcher, *command]
+        return self._enter(self._bare_launcher, command)
 
     @cached_property
     def shell_prefix(self) -> Path:
-        """For CLAUDE_CODE_SHELL_PREFIX: runs its argument in bash, without access to the agent's folder."""
+        """For CLAUDE_CODE_SHELL_PREFIX: runs its argument in bash, without access to the agent's folder.
+
+        The command's HOME is `home`. Give the CLI itself `agent` as its HOME, where no command can plant a .bashrc.
+        """
         confine = shlex.join([*_python("confine.py"), str(self.agent)]) if self._spec.enabled else "bash -c"
-        return self._script("shell", f'unset CLAUDE_CODE_OAUTH_TOKEN\nexec {confine} "$1"')
+        variables = f"unset CLAUDE_CODE_OAUTH_TOKEN; export HOME={shlex.quote(str(self.home))}"
+        return self._script("shell", f'{variables}\nexec {confine} "$1"')
+
+    def _enter(self, launcher: list[str], command: Sequence[str]) -> list[str]:
+        if self._files:
+            self._files.refuse_links()
+        return [*launcher, *command]
 
     def _services(self) -> str:
         """Services run the checkout's code, so they too are kept from a login."""
         if not self._spec.services:
             return ""
-        beside_login = any((self._spec.workspace / "agent").iterdir())
+        if not self._spec.enabled:
+            return self._shared_services
+        mounted = any(inside.is_relative_to(self.agent) for _, inside, _ in self._spec.mounts)
+        beside_login = mounted or any((self._spec.workspace / "agent").iterdir())
         command = shlex.join([str(self.shell_prefix), self._spec.services]) if beside_login else self._spec.services
         return str(self._script("services", command))
+
+    @cached_property
+    def _shared_services(self) -> str:
+        """Without namespaces all commands share one set of services: the bridge empties this script once they run."""
+        return str(self._script("services", self._spec.services or ""))
 
     def _script(self, name: str, text: str) -> Path:
         draft = self._control / name
@@ -126,6 +147,8 @@ def open_box(spec: Spec) -> Iterator[Box]:
         box = Box(spec, control, network)
         if spec.enabled:
             bubblewrap.try_out(box.bare_argv(["/bin/sh", "-c", ":"]))
+        else:
+            stack.callback(_end_marked_processes, control.name)
         yield box
 
 
@@ -133,6 +156,15 @@ def probe() -> None:
     """Raises SandboxError, with the fix, if this machine cannot start a sandbox."""
     with tempfile.TemporaryDirectory(prefix="factory-probe-") as folder, open_box(Spec(Path(folder))):
         pass
+
+
+def _end_marked_processes(mark: str) -> None:
+    import psutil
+
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.environ().get(_MARK) == mark:
+                process.kill()
 
 
 def _check_variables(spec: Spec) -> None:

@@ -142,6 +142,8 @@ def main(arguments: list[str]) -> None:
         _start_relays(routes)
     if services:
         _start_services(services)
+        if os.access(services, os.W_OK):  # No sandbox, so they outlive this command and serve the next one too.
+            os.truncate(services, 0)
     _become(arguments[split + 1 :])
 
 

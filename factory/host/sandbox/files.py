@@ -12,104 +12,117 @@ _CREDENTIALS = (".env", ".netrc", ".npmrc", ".pypirc", ".git-credentials", "cred
 _OWNERS_SETTINGS = (Path("/etc/environment"), Path("/etc/gitconfig"))
 _CPU_FACTS = Path("/sys/devices/system/cpu")
 _TMP = INSIDE["tmp"]
+# They hold other runs, or sockets that act with the owner's rights.
+_NEVER_WHOLE = frozenset(map(Path, ("/", "/tmp", "/run", "/var", "/proc", "/dev")))
+
+
+class HostView:
+    """The host's paths that appear, read-only, where they are. For any path the nearest rule above it decides."""
+
+    def __init__(self, spec: Spec, certificates: Iterable[Path]) -> None:
+        self.shown: set[Path] = set()
+        self.masked: set[Path] = set()
+        self.links: dict[Path, Path] = {}
+        home = Path.home().resolve()
+        around_home = {home, *home.parents}
+        # The home is out in any case. Naming it must not take the toolchains under it away.
+        hidden = {path.resolve() for path in (*spec.hidden, spec.workspace)} - around_home
+
+        for path in (*toolchains.SYSTEM, _CPU_FACTS):
+            self._show(path)
+        for path in dict.fromkeys((*toolchains.owners_toolchains(), *certificates)):
+            real = Path(os.path.realpath(path))
+            if real not in around_home | _NEVER_WHOLE and hidden.isdisjoint((real, *real.parents)):
+                self._show(path)
+        beside_tools = [folder / name for folder in self.shown for name in _CREDENTIALS]
+        for path in (*toolchains.own_installation(), *spec.readable):
+            self._show(path.absolute())
+        if too_wide := self.shown & _NEVER_WHOLE:
+            raise SandboxError(f"A sandbox cannot show all of {min(too_wide)}: make a path under it readable instead.")
+
+        private = (*_private(Path("/etc"), depth=4), *_private(Path("/opt"), depth=1))
+        secrets = {home, *hidden, *beside_tools, *private, *_OWNERS_SETTINGS}
+        for path in sorted({path.resolve() for path in secrets if os.access(path, os.F_OK)} - self.shown):
+            if self.holds(path):
+                self.masked.add(path)
+
+    def holds(self, path: Path) -> bool:
+        for folder in (path, *path.parents):
+            if folder in self.shown or folder in self.masked:
+                return folder in self.shown
+        return False
+
+    def _show(self, path: Path) -> None:
+        if os.access(path, os.F_OK):
+            self.shown.add(real := path.resolve())
+            if real != path:
+                self.links |= _links_along(path)
 
 
 class FileSystem:
     def __init__(self, spec: Spec, control: Path, certificates: Iterable[Path]) -> None:
+        view = HostView(spec, certificates)
+        workspace = spec.workspace.resolve()
         self._empty = control / "empty"
-        self._shown: set[Path] = set()
-        self._masked: set[Path] = set()
-        self._links: dict[Path, Path] = {}
-        home = Path.home().resolve()
-        hidden = {path.resolve() for path in (*spec.hidden, spec.workspace)} - {home, *home.parents}
-        for path in (*toolchains.SYSTEM, _CPU_FACTS):
-            self._show(path)
-        self._masked = {path for path in (*hidden, home, *_OWNERS_SETTINGS) if self._is_shown(path)}
-
-        found = [_follow(path) for path in dict.fromkeys((*toolchains.owners_toolchains(), *certificates))]
-        too_wide = {home, *home.parents, _TMP, Path("/run"), Path("/var")}
-        for real, links in found:
-            if real not in too_wide and not _within(real, hidden):
-                self._add(real, links)
-        secrets = [folder / name for folder in self._shown for name in _CREDENTIALS]
-        for path in (*toolchains.own_installation(), *spec.readable):
-            self._show(path)
-        secrets += [*hidden, home, *_private(Path("/etc"), depth=4), *_private(Path("/opt"), depth=1)]
-        self._masked |= {path for path in secrets if path not in self._shown and self._is_shown(path)}
-        self._masked = {path for path in self._masked - self._shown if os.access(path, os.F_OK)}
-
-        self.mounts = [
-            *(Mount(spec.workspace.resolve() / name, path, spec.writable or name != "checkout")
-              for name, path in INSIDE.items()),
-            *(Mount(path, path) for path in self._shown if not self._is_shown(path.parent)),
-            *(Mount(host.resolve(), inside, writable) for host, inside, writable in spec.mounts),
+        self._masked = view.masked
+        self._links = {link: target for link, target in view.links.items() if not view.holds(link.parent)}
+        self._shown = [path for path in view.shown if not view.holds(path.parent)]
+        self._placed = [
+            *(Mount(workspace / name, path, spec.writable or name != "checkout") for name, path in INSIDE.items()),
+            *(Mount(_source(host, spec.workspace), inside, writable) for host, inside, writable in spec.mounts),
             Mount(control / "shared", CONTROL),
             Mount(control / "passwd", Path("/etc/passwd")),
             Mount(control / "group", Path("/etc/group")),
-        ]  # fmt: skip
+        ]
+        self.mounts = [*self._placed, *(Mount(path, path) for path in self._shown)]
+        # Host paths under /tmp hang from a mount point, which the inside cannot swap for a link.
+        self._pins = {Path(*path.parts[:3]) for path in (*self._shown, *self._links) if _TMP in path.parents[:-1]}
+        self._pins -= {*self._shown, *self._links}
+        self._in_agents_hands = list(self._host_paths_of_mount_points(workspace))
 
     def options(self, *, without: Path | None = None) -> list[str]:
         """Bubblewrap's options, outermost path first so that the more specific rule wins."""
-        links = {link: target for link, target in self._links.items() if not self._is_shown(link.parent)}
-        own = [mount.inside for mount in self.mounts if mount.host == mount.inside]
-        # Host paths under /tmp hang from a mount point, which the inside cannot swap for a link.
-        pins = {Path(*path.parts[:3]) for path in (*own, *links) if _TMP in path.parents[1:]}
-        steps = [(path, ["--tmpfs"]) for path in pins]
-        for path in self._masked:
-            steps.append((path, ["--tmpfs"] if path.is_dir() else ["--ro-bind", str(self._empty)]))
-        sealed = [path for path, step in steps if step == ["--tmpfs"]]
-        steps += [(link, ["--symlink", str(target)]) for link, target in links.items()]
+        empty_folders = [*self._pins, *(path for path in self._masked if path.is_dir())]
+        steps = [(path, ["--tmpfs"]) for path in empty_folders]
+        steps += [(path, ["--ro-bind", str(self._empty)]) for path in self._masked.difference(empty_folders)]
+        steps += [(link, ["--symlink", str(target)]) for link, target in self._links.items()]
         for host, inside, writable in self.mounts:
-            if inside != without:
+            if not (without and inside.is_relative_to(without)):
                 steps.append((inside, ["--bind" if writable else "--ro-bind", str(host)]))
         steps.sort(key=lambda step: len(step[0].parts))
-        self._refuse_links(path for path, step in steps if step[0] != "--symlink")
-        steps += [(path, ["--remount-ro"]) for path in (*sealed, Path("/"))]
+        steps += [(path, ["--remount-ro"]) for path in (*empty_folders, Path("/"))]
         return ["--proc", "/proc", "--dev", "/dev", *(word for path, step in steps for word in (*step, str(path)))]
 
-    def _refuse_links(self, points: Iterable[Path]) -> None:
-        """Bubblewrap makes mount points while it still sees the host, so none may lie behind an agent's link."""
-        theirs = {mount.inside: mount.host for mount in self.mounts if mount.host != mount.inside}
-        for point in points:
-            if outer := next((parent for parent in point.parents if parent in theirs), None):
-                path = theirs[outer] / point.relative_to(outer)
-                if os.path.realpath(path) != str(path):
-                    raise SandboxError(f"The sandbox cannot mount {point}: {path} leads through a link. Remove it.")
+    def refuse_links(self) -> None:
+        """Bubblewrap mounts while it still sees the host, so no mount may start or end behind an agent's link."""
+        for path in self._in_agents_hands:
+            if os.path.realpath(path) != str(path):
+                raise SandboxError(f"The sandbox cannot mount {path}, which leads through a link. Remove the link.")
 
-    def _show(self, path: Path) -> None:
-        self._add(*_follow(path.absolute()))
-
-    def _add(self, real: Path, links: dict[Path, Path]) -> None:
-        if os.access(real, os.F_OK):
-            self._shown.add(real)
-            self._links |= links
-
-    def _is_shown(self, path: Path) -> bool:
-        """The nearest rule above a path decides."""
-        for folder in (path, *path.parents):
-            if folder in self._shown:
-                return True
-            if folder in self._masked:
-                return False
-        return False
+    def _host_paths_of_mount_points(self, workspace: Path) -> Iterator[Path]:
+        hosts = {mount.inside: mount.host for mount in self._placed}
+        yield from (host for host in hosts.values() if host.is_relative_to(workspace))
+        for point in (*hosts, *self._shown, *self._pins):
+            if outer := next((parent for parent in point.parents if parent in hosts), None):
+                yield hosts[outer] / point.relative_to(outer)
 
 
-def _within(path: Path, folders: set[Path]) -> bool:
-    return path in folders or not folders.isdisjoint(path.parents)
+def _source(host: Path, workspace: Path) -> Path:
+    """The owner's links are followed. Those in the workspace may be an agent's, and are not."""
+    return workspace.resolve() / host.relative_to(workspace) if host.is_relative_to(workspace) else host.resolve()
 
 
-def _follow(path: Path) -> tuple[Path, dict[Path, Path]]:
-    """Where a path really is, and every link on the way: programs name each other by any of these."""
-    real = Path(os.path.realpath(path))
+def _links_along(path: Path) -> dict[Path, Path]:
+    """Every link on the way to a path's real place: programs name each other by any of them."""
     links: dict[Path, Path] = {}
-    pending = [path] if real != path and os.access(real, os.F_OK) else []
+    pending = [path]
     while pending:
         step = pending.pop()
         for part in (step, *step.parents):
             if part.is_symlink() and (link := part.parent.resolve() / part.name) not in links:
                 links[link] = link.readlink()
                 pending.append(link.parent / links[link])
-    return real, links
+    return links
 
 
 def _private(folder: Path, depth: int) -> Iterator[Path]:

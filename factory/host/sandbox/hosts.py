@@ -34,12 +34,9 @@ class Host(NamedTuple):
         named = host.name.endswith(f".{self.name}") if self.wildcard else host.name == self.name
         return named and host.port in ((self.port,) if self.port else _WEB_PORTS)
 
-    @property
-    def authority(self) -> str:
-        return f"[{self.name}]:{self.port}" if ":" in self.name else f"{self.name}:{self.port}"
-
     def __str__(self) -> str:
-        return self.authority.rpartition(":")[0] if self.port in _WEB_PORTS else self.authority
+        name = f"[{self.name}]" if ":" in self.name else self.name
+        return name if self.port in _WEB_PORTS else f"{name}:{self.port}"
 
 
 class HostRefused(Exception):

@@ -110,12 +110,7 @@ class ForwardProxy(_Proxy):
 
     def do_CONNECT(self) -> None:
         host, upstream = self._admit(self.path, "https")
-        remote = http.client.HTTPConnection(*_address(upstream), timeout=_CONNECT_SECONDS) if upstream else None
-        if remote and upstream:
-            remote.set_tunnel(host.name, host.port, _login(upstream))
-            remote.connect()
-        with remote.sock if remote else self._dial(host) as tunnel:
-            tunnel.settimeout(None)
+        with _tunnel(upstream, host) if upstream else self._dial(host) as tunnel:
             self._answering = True
             self.wfile.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
             splice(tunnel.detach(), self.connection.dup().detach())
@@ -182,6 +177,13 @@ def _connect(address: str, host: Host) -> socket.socket:
     connection = socket.create_connection((address, host.port), _CONNECT_SECONDS)
     connection.settimeout(None)
     return connection
+
+
+def _tunnel(proxy: SplitResult, host: Host) -> socket.socket:
+    remote = http.client.HTTPConnection(*_address(proxy))
+    remote.set_tunnel(host.name, host.port, _login(proxy))
+    remote.connect()
+    return remote.sock
 
 
 def _address(url: SplitResult) -> tuple[str, int]:

@@ -20,6 +20,7 @@ _KINDS = {
     "shims": ("shims", "versions", "version", "installs", "plugins", "pyenv.d", "rbenv.d"),
     "pkg/tool": ("pkg", "src", "go.env", "VERSION"),
     "lib/modules": ("conf", "release", "jmods"),
+    "Cellar": ("Cellar", "opt", "share"),
     "bin/mvn": ("boot", "conf"),
 }
 # Version managers look under $HOME, which is another folder inside: variable -> (default, parts).
@@ -27,7 +28,7 @@ _MANAGERS = {
     "PYENV_ROOT": (".pyenv", ()),
     "RBENV_ROOT": (".rbenv", ()),
     "ASDF_DATA_DIR": (".asdf", ()),
-    "RUSTUP_HOME": (".rustup", ("toolchains", "settings.toml")),
+    "RUSTUP_HOME": (".rustup", ("toolchains", "settings.toml", "update-hashes")),
     "VOLTA_HOME": (".volta", ("tools",)),
 }
 
