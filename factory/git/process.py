@@ -1,6 +1,7 @@
 """Starting git: in which environment, for how long, and with how much output."""
 
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -50,6 +51,11 @@ Argv = Callable[[Sequence[str]], list[str]]
 class GitError(FactoryError):
     """A git command failed."""
 
+    def __init__(self, message: str, *, gave_up: bool = False) -> None:
+        super().__init__(message)
+        self.gave_up = gave_up
+        """Git itself said no and tidied up, as opposed to being stopped at some unknown point."""
+
 
 def isolated_environment() -> dict[str, str]:
     return {"PATH": os.environ.get("PATH", os.defpath), **ISOLATED}
@@ -72,6 +78,11 @@ def in_folder(folder: Path) -> Argv:
 def decode(data: bytes) -> str:
     """For text that is shown or stored. A path that goes back to git needs `os.fsdecode`."""
     return data.decode(errors="replace")
+
+
+def _one_line(complaint: bytes) -> str:
+    """What git said, without the credentials that a URL may hold."""
+    return shorten(re.sub(r"://\S*@", "://", " ".join(plain(decode(complaint)).split())), 600)
 
 
 class Git(NamedTuple):
@@ -129,8 +140,8 @@ class Git(NamedTuple):
                 raise GitError(f"git {args[0]} was stopped after {self.timeout:g} s without finishing.")
             if process.returncode not in ok:
                 errors.seek(0)
-                said = shorten(" ".join(plain(decode(errors.read(1 << 16))).split()), 600)
-                raise GitError(f"git {args[0]} failed: {said or f'exit status {process.returncode}'}")
+                said = _one_line(errors.read(1 << 14)) or f"exit status {process.returncode}"
+                raise GitError(f"git {args[0]} failed: {said}", gave_up=process.returncode > 0)
 
     def _spawn(self, args: Sequence[str], stdin: IO[bytes], errors: IO[bytes]) -> "subprocess.Popen[bytes]":
         try:
