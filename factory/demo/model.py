@@ -213,7 +213,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not body.get("stream"):
             return self._send(reply, "application/json", json.dumps(message))
         stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in _events(message))
-        self._send(reply, "text/event-stream", stream)
+        return self._send(reply, "text/event-stream", stream)
 
     def _refuse(self, reply: Reply) -> None:
         self._send(reply, "application/json", json.dumps({"type": "error", "error": reply.blocks[0]}))
@@ -277,7 +277,7 @@ def _message(model: str, reply: Reply, usage: Usage) -> Json:
 
 def _events(message: Json) -> Iterator[Json]:
     usage = message["usage"]
-    opening = message | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
+    opening: Json = message | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
     yield {"type": "message_start", "message": opening}
     for index, block in enumerate(message["content"]):
         if block["type"] == "text":

@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from factory.domain.errors import FactoryError
+from factory.domain.config import Tier
 from factory.domain.packet import Packet
 from factory.domain.transcript import Entry
 from factory.domain.usage import Allowance, Usage, Window
 from factory.guard.policy import Decision, ToolCall
 from factory.host.sandbox import Box, ModelEndpoint
+from factory.runtimes.failure import RuntimeFailure
+
+__all__ = ["Needs", "Observer", "Reply", "Runtime", "RuntimeFailure", "Turn"]
 
 
 class Turn(NamedTuple):
@@ -37,6 +40,10 @@ class Turn(NamedTuple):
             return self.packet.prompt
         return f"{self.packet.prompt}\n\n{self.text}"
 
+    def model_among(self, models: Mapping[Tier, str]) -> str | None:
+        """A tier's model, or else the name as it was given."""
+        return next((model for tier, model in models.items() if tier == self.model), self.model)
+
 
 class Reply(NamedTuple):
     result: dict[str, Any] | None
@@ -53,17 +60,6 @@ class Needs(NamedTuple):
     env: Mapping[str, str] = {}
     hosts: tuple[str, ...] = ()
     model: ModelEndpoint | None = None
-
-
-class RuntimeFailure(FactoryError):
-    """The agent could not go on, for a reason that is not its work's fault."""
-
-    def __init__(
-        self, ending: Literal["limit", "login", "fault", "overspent"], message: str, retry_at: float | None = None
-    ) -> None:
-        super().__init__(message)
-        self.ending = ending
-        self.retry_at = retry_at
 
 
 class Observer(Protocol):

@@ -1,0 +1,159 @@
+"""How Claude Code is started: its sandbox, its environment and its options."""
+
+import json
+import os
+import shlex
+import threading
+from importlib import import_module
+from pathlib import Path
+
+from factory.domain.config import RuntimeConfig, Tier
+from factory.domain.transcript import Entry
+from factory.host.sandbox import Box, ModelEndpoint
+from factory.host.sandbox.spec import INSIDE
+from factory.runtimes import installation
+from factory.runtimes.base import Needs, Observer, Reply, RuntimeFailure, Turn
+from factory.runtimes.claude import account, program
+from factory.runtimes.claude.endings import Unresumable
+from factory.runtimes.process import started
+
+MODELS: dict[Tier, str] = {"light": "haiku", "standard": "sonnet", "strong": "opus"}
+LOGIN = INSIDE["agent"] / "login"
+LOGIN_HOSTS = ("api.anthropic.com", "platform.claude.com")
+
+# Stands in for Claude Code's own system prompt, which is 6 kB and written for a person at a terminal.
+PREAMBLE = """\
+You work unattended: nobody answers questions. Make independent tool calls together. Send long output to a file in \
+$TMPDIR and search that. A denied call says what to do instead. Finish by calling StructuredOutput with your result."""
+
+SWITCHES = {
+    "CLAUDE_CODE_ENTRYPOINT": "sdk-py",
+    "CLAUDE_CODE_MAX_RETRIES": "2",  # The default spends three minutes on a dead key. The factory backs off by itself.
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1",
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    "CLAUDE_CODE_DISABLE_BUNDLED_SKILLS": "1",
+    "ENABLE_CLAUDEAI_MCP_SERVERS": "false",
+}
+
+
+class Claude:
+    def __init__(self, config: RuntimeConfig) -> None:
+        self._config = config
+        self._command = program.command(config)
+        self._account: account.Key | account.Login | None = None
+        # The SDK loads while the checkout, the sandbox and Claude Code itself start.
+        threading.Thread(target=import_module, args=("claude_agent_sdk",)).start()
+
+    def needs(self, turn: Turn) -> Needs:
+        self._account = payer = account.find(self._config)
+        needs = Needs(
+            readable=(*installation.readable(self._command), *_extensions(turn)),
+            env=installation.variables(self._config.env),
+        )
+        if isinstance(payer, account.Key):
+            return needs._replace(model=ModelEndpoint(payer.url, payer.headers))
+        return needs._replace(
+            mounts={LOGIN: _renewal_locks(), LOGIN / payer.store.name: payer.store},
+            hosts=LOGIN_HOSTS,
+            model=None if payer.url == account.API else ModelEndpoint(payer.url),
+        )
+
+    async def converse(self, turn: Turn, box: Box, observer: Observer) -> Reply:
+        if turn.session:
+            try:
+                return await self._converse(turn, box, observer)
+            except Unresumable as failure:
+                observer.record(Entry("notice", f"Starting a new conversation. {failure}"))
+        return await self._converse(turn._replace(session=None, text=turn.whole_text), box, observer)
+
+    async def _converse(self, turn: Turn, box: Box, observer: Observer) -> Reply:
+        if turn.allowance.exhausted:
+            raise RuntimeFailure("overspent", "The run's allowance is spent. Raise `[budget]` in config.toml.")
+        payer = self._account or account.find(self._config)
+        launch = _script(box, "claude", _environment(turn, box, payer), 'exec "$@"')
+        async with started(box, [launch, *self._command, *self._options(turn, box)]) as process:
+            from factory.runtimes.claude.conversation import Conversation
+
+            return await Conversation(process, turn, observer, payer).hold()
+
+    def _options(self, turn: Turn, box: Box) -> list[str]:
+        tools = (*turn.tools, "Skill") if turn.plugins else turn.tools
+        options = {
+            "input-format": "stream-json",
+            "output-format": "stream-json",
+            "model": turn.model_among(MODELS | self._config.models) or MODELS["standard"],
+            "system-prompt-file": _share(box, "instructions", f"{PREAMBLE}\n\n{turn.packet.instructions}"),
+            "system-prompt-snapshot": "off",  # A resumed conversation gets today's instructions.
+            "json-schema": json.dumps(turn.packet.schema),
+            "max-budget-usd": f"{max(turn.allowance.usd, 1e-6):f}",
+            "tools": ",".join(tools),
+            "permission-mode": "dontAsk",  # Only the guard's "allow" lets a call through.
+            "settings": json.dumps({"permissions": {"deny": _private(box)}}),
+            "setting-sources": "",  # Not the repository's settings, hooks or plugins.
+            "mcp-config": _share(box, "mcp.json", json.dumps({"mcpServers": dict(turn.mcp_servers)})),
+        }
+        return [
+            *("--print", "--verbose", "--include-partial-messages", "--strict-mcp-config"),
+            *(f"--{name}={value}" for name, value in options.items()),
+            *(f"--plugin-dir={folder}" for folder in turn.plugins),
+            *([f"--resume={turn.session}"] if turn.session else []),
+        ]
+
+
+def _environment(turn: Turn, box: Box, payer: account.Key | account.Login) -> dict[str, str]:
+    timeout = str(round(turn.patience * 1000))
+    env = SWITCHES | {
+        "CLAUDE_CONFIG_DIR": str(box.agent / "claude"),
+        "ANTHROPIC_BASE_URL": box.model_url or account.API,
+        "BASH_DEFAULT_TIMEOUT_MS": timeout,
+        "BASH_MAX_TIMEOUT_MS": timeout,
+    }
+    if isinstance(payer, account.Key):
+        return env | {payer.variable: "added-outside-the-sandbox"}
+    if LOGIN not in box.mounts:  # The sandbox is off.
+        return env | {"CLAUDE_SECURESTORAGE_CONFIG_DIR": str(payer.store.parent)}
+    # Claude Code runs ~/.bashrc unconfined, so its own home is a place where the agent cannot write one.
+    shell = _script(box, "agent-shell", {"HOME": str(box.home)}, f'exec {shlex.quote(str(box.shell_prefix))} "$1"')
+    return env | {
+        "CLAUDE_SECURESTORAGE_CONFIG_DIR": str(LOGIN),
+        "CLAUDE_CODE_SHELL_PREFIX": shell,
+        "HOME": str(box.home.with_name("nowhere")),
+    }
+
+
+def _private(box: Box) -> list[str]:
+    """Claude Code's own refusal, behind the guard's, to turn its file tools on its login."""
+    return [f"{tool}(/{folder}/**)" for tool in ("Read", "Edit") for folder in (box.agent, "/proc")]
+
+
+def _extensions(turn: Turn) -> list[Path]:
+    """The files of the owner's plugins and local MCP servers."""
+    paths = [Path(folder) for folder in turn.plugins]
+    for folder in paths:
+        if not folder.is_dir():
+            raise RuntimeFailure("fault", f"The plugin {folder} is missing. Mend the role's `plugins` in config.toml.")
+    for server in turn.mcp_servers.values():
+        if "command" in server:
+            paths += installation.readable([server["command"], *server.get("args", ())])
+    return paths
+
+
+def _renewal_locks() -> Path:
+    """Claude Code locks the folder of its login to renew it. All runs see this one, so they renew one at a time."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "factory" / "claude-login-locks"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def _script(box: Box, name: str, env: dict[str, str], command: str) -> str:
+    exports = shlex.join(f"{key}={value}" for key, value in env.items())
+    return _share(box, name, f"#!/bin/sh\nexport {exports}\n{command}\n")
+
+
+def _share(box: Box, name: str, text: str) -> str:
+    """A file that the inside can read and run, but not change. Unlike an argument, other users cannot see it."""
+    host, inside = box.socket(name)
+    host.write_text(text, encoding="utf-8")
+    host.chmod(0o700)
+    return str(inside)

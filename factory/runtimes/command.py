@@ -1,0 +1,103 @@
+"""Any program as an agent: it reads a packet on stdin and prints its result as the last line of stdout."""
+
+import asyncio
+import time
+from typing import Any
+
+import msgspec
+
+from factory.domain.config import RuntimeConfig
+from factory.domain.transcript import Entry
+from factory.domain.usage import Usage
+from factory.host.sandbox import Box, ModelEndpoint
+from factory.runtimes import installation
+from factory.runtimes.base import Needs, Observer, Reply, Turn
+from factory.runtimes.process import started
+
+MAX_RESULT = 2**20
+"""Bytes in the last line."""
+MAX_RECORDED = 2**20
+"""Bytes of output that reach the transcript."""
+
+
+class Command:
+    def __init__(self, config: RuntimeConfig) -> None:
+        self._config = config
+
+    def needs(self, turn: Turn) -> Needs:
+        config = self._config
+        return Needs(
+            readable=installation.readable(config.command),
+            env=installation.variables(config.env),
+            model=ModelEndpoint(config.base_url) if config.base_url else None,
+        )
+
+    async def converse(self, turn: Turn, box: Box, observer: Observer) -> Reply:
+        """A program remembers nothing, so each turn is sent in full."""
+        observer.record(Entry("prompt", turn.whole_text))
+        async with started(box, self._config.command, MAX_RESULT) as process:
+            process.stdin.write(self._document(turn, box))  # Never drained: the program need not read it.
+            process.stdin.close()
+            result = _result(await _last_line(process.stdout, observer))
+            if result and "usage" in result:
+                _count(result.pop("usage"), observer)
+            if await process.wait():
+                raise await process.fault(self._config.command[0])
+        return Reply(result)
+
+    def _document(self, turn: Turn, box: Box) -> bytes:
+        packet = turn.packet
+        document = {
+            "role": packet.role,
+            "run": packet.run,
+            "goal": packet.goal,
+            "task": packet.task,
+            "prompt": f"{packet.instructions}\n\n{turn.whole_text}",
+            "schema": packet.schema,
+            "model": turn.model_among(self._config.models),
+            "model_url": box.model_url,
+        }
+        return msgspec.json.encode(document) + b"\n"
+
+
+async def _last_line(stdout: asyncio.StreamReader, observer: Observer) -> bytes:
+    """Records whole lines as they come. Past the limit, a count each second shows that the program is alive."""
+    tail, unrecorded, size, noticed = bytearray(), b"", 0, 0.0
+    while chunk := await stdout.read(2**16):
+        size += len(chunk)
+        tail += chunk
+        del tail[: -2 * MAX_RESULT]
+        if size <= MAX_RECORDED:
+            lines, _, unrecorded = (unrecorded + chunk).rpartition(b"\n")
+            _record(lines, observer)
+        elif time.monotonic() - noticed >= 1:
+            observer.record(Entry("notice", f"{size} bytes of output so far. Only the start is kept."))
+            unrecorded, noticed = b"", time.monotonic()
+    _record(unrecorded, observer)
+    _, newline, line = bytes(tail).rstrip().rpartition(b"\n")
+    is_whole = newline or size == len(tail)
+    return line if is_whole and len(line) <= MAX_RESULT else b""
+
+
+def _record(lines: bytes, observer: Observer) -> None:
+    if lines:
+        observer.record(Entry("say", lines.decode(errors="replace")))
+
+
+def _result(line: bytes) -> dict[str, Any] | None:
+    try:
+        return msgspec.json.decode(line, type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+
+
+def _count(reported: object, observer: Observer) -> None:
+    """A negative figure would buy budget back."""
+    try:
+        usage = msgspec.convert(reported, Usage)
+        if any(figure and figure < 0 for figure in msgspec.structs.astuple(usage)):
+            raise msgspec.ValidationError("a figure is negative")
+    except msgspec.ValidationError as error:
+        observer.record(Entry("notice", f"The result's `usage` was not counted: {error}."))
+    else:
+        observer.spent(usage)

@@ -1,0 +1,16 @@
+"""How a runtime says that its agent cannot go on."""
+
+from typing import Literal
+
+from factory.domain.errors import FactoryError
+
+
+class RuntimeFailure(FactoryError):
+    """The cause lies outside the agent's work. The message gives the fix."""
+
+    def __init__(
+        self, ending: Literal["limit", "login", "fault", "overspent"], message: str, retry_at: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.ending = ending
+        self.retry_at = retry_at

@@ -1,0 +1,99 @@
+"""An agent's process in its sandbox."""
+
+import asyncio
+import os
+import signal
+from asyncio.subprocess import PIPE, SubprocessStreamProtocol
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+
+from factory.host.sandbox import SERVICES_FAILED, Box
+from factory.runtimes.failure import RuntimeFailure
+
+MAX_LINE = 32 * 2**20
+"""Bytes in one line of an agent's protocol, which may hold an image."""
+GRACE = 2
+"""Seconds that an agent has to end by itself when it is asked to."""
+_LAST_WORDS = 2000
+
+
+class AgentProcess(SubprocessStreamProtocol):
+    stdin: asyncio.StreamWriter
+    stdout: asyncio.StreamReader
+
+    def __init__(self, line_limit: int) -> None:
+        super().__init__(line_limit, asyncio.get_running_loop())
+        self._exited = asyncio.Event()
+        self._errors_ended = asyncio.Event()
+        self._errors = b""
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert isinstance(transport, asyncio.SubprocessTransport)
+        super().connection_made(transport)
+        self._child = transport
+
+    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
+        if fd == 2:
+            self._errors = (self._errors + os.fsencode(data))[-_LAST_WORDS:]
+        else:
+            super().pipe_data_received(fd, data)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        super().pipe_connection_lost(fd, exc)
+        if fd == 2:
+            self._errors_ended.set()
+
+    def process_exited(self) -> None:
+        """Without a sandbox, what the agent left running would hold its output open."""
+        self.signal(signal.SIGKILL)
+        self._exited.set()
+        super().process_exited()
+
+    def signal(self, number: int) -> None:
+        if not self._exited.is_set():
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._child.get_pid(), number)
+
+    async def wait(self) -> int | None:
+        await self._exited.wait()
+        return self._child.get_returncode()
+
+    async def wait_briefly(self) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.wait(), GRACE)
+
+    async def fault(self, name: str) -> RuntimeFailure:
+        """Why the process ended, in its own last words."""
+        await self.wait_briefly()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._errors_ended.wait(), GRACE)
+        code = self._child.get_returncode()
+        words = " ".join(self._errors.decode(errors="replace").split()[-80:]) or "it gave no reason"
+        if code == SERVICES_FAILED:
+            return RuntimeFailure("fault", f"The project's `services` failed ({words}). Mend it in config.toml.")
+        ending = "stopped answering" if code is None else f"exited with code {code}"
+        return RuntimeFailure("fault", f"{name} {ending} ({words}). Check the runtime's settings in config.toml.")
+
+
+@asynccontextmanager
+async def started(box: Box, command: Sequence[str], line_limit: int = MAX_LINE) -> AsyncIterator[AgentProcess]:
+    """However the block is left, the process has ended by then."""
+    transport, process = await asyncio.get_running_loop().subprocess_exec(
+        lambda: AgentProcess(line_limit),
+        *box.argv(command),
+        stdin=PIPE,
+        stdout=PIPE,
+        stderr=PIPE,
+        env={},
+        start_new_session=True,
+    )
+    try:
+        yield process
+    finally:
+        try:
+            process.signal(signal.SIGTERM)
+            await process.wait_briefly()
+        finally:
+            process.signal(signal.SIGKILL)
+            await process.wait()
+            transport.close()
