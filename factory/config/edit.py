@@ -10,7 +10,7 @@ from typing import Any
 
 import tomlkit
 from msgspec import inspect
-from tomlkit.items import InlineTable
+from tomlkit.exceptions import TOMLKitError
 
 from factory.config import keys, loading
 from factory.config.spelling import Key, dotted, nearest
@@ -49,6 +49,8 @@ def set_value(home: Home, key: str, value: object) -> None:
     if isinstance(value, str):
         value = _typed(value, annotation)
     with _editing(home) as document:
+        if len(path) > 2 and path[0] == "projects" and path[2] != "repo":
+            _require_project(document, path[1])
         _table(document, path[:-1])[path[-1]] = value
 
 
@@ -76,10 +78,8 @@ def add_project(home: Home, name: str, repo: str | Path, **settings: object) -> 
 
 def remove_project(home: Home, name: str) -> None:
     with _editing(home) as document:
-        projects = _table(document, ("projects",))
-        if name not in projects:
-            raise BadInput(f"no project {dotted((name,))}; {nearest(name, projects)}")
-        del projects[name]
+        _require_project(document, name)
+        del _table(document, ("projects",))[name]
 
 
 def replace(home: Home, before: str, after: str) -> None:
@@ -89,6 +89,11 @@ def replace(home: Home, before: str, after: str) -> None:
             raise BadInput(f"{home.config} changed in the meantime")
         loading.parse(after, home)
         _write(home.config, after)
+
+
+def _require_project(document: Table, name: str) -> None:
+    if name not in (projects := _table(document, ("projects",))):
+        raise BadInput(f"no project {dotted((name,))}; {nearest(name, projects)}")
 
 
 def _typed(text: str, annotation: Any) -> object:
@@ -102,9 +107,7 @@ def _table(document: Table, path: Key) -> Table:
     """The table at that path, made if need be."""
     table = document
     for depth, name in enumerate(path, 1):
-        if name not in table:
-            table[name] = tomlkit.inline_table() if isinstance(table, InlineTable) else tomlkit.table()
-        table = table[name]
+        table = table.setdefault(name, {})
         if not isinstance(table, dict):
             raise BadInput(f"{dotted(path[:depth])}: expected a table; mend it with `factory config edit`")
     return table
@@ -112,14 +115,37 @@ def _table(document: Table, path: Key) -> Table:
 
 @contextmanager
 def _editing(home: Home) -> Iterator[Table]:
+    """Yield the file as plain data, then write the difference into its text."""
     with _locked(home):
         text = loading.read(home.config) or STARTER
-        loading.parse_toml(text, home.config)  # For its better messages.
-        document = tomlkit.parse(text)
-        yield document
-        text = document.as_string()
-        loading.parse(text, home)
-        _write(home.config, text)
+        wanted = loading.parse_toml(text, home.config)
+        yield wanted
+        _write(home.config, _rewritten(text, wanted, home))
+
+
+def _rewritten(text: str, wanted: Table, home: Home) -> str:
+    """Among dotted keys, tomlkit puts a new [header] where it captures the keys below, so the result is read back."""
+    config = loading.parse(tomlkit.dumps(wanted), home)
+    for inline in (False, True):
+        with suppress(BadInput, TOMLKitError, ValueError):
+            document = tomlkit.parse(text)
+            _update(document, wanted, inline)
+            if loading.parse(document.as_string(), home) == config:
+                return document.as_string()
+    raise BadInput(f"{home.config}: its layout does not allow this change; make it with `factory config edit`")
+
+
+def _update(table: Table, wanted: Table, inline: bool) -> None:
+    """Touch only what differs, so that everything else keeps its spelling and comments."""
+    for name in set(table) - set(wanted):
+        del table[name]
+    for name, value in wanted.items():
+        if isinstance(value, dict):
+            if not isinstance(table.get(name), dict):
+                table[name] = tomlkit.inline_table() if inline else tomlkit.table()
+            _update(table[name], value, inline)
+        elif table.get(name) != value:
+            table[name] = value
 
 
 @contextmanager

@@ -51,6 +51,8 @@ def _unusable_values(value: object, key: Key) -> Iterator[str]:
         yield f"{dotted(key)}: expected a finite number, not inf"
     elif isinstance(value, str) and "\0" in value:
         yield f"{dotted(key)}: has a NUL character; remove it"
+    elif isinstance(value, str) and "\u00a0" in value and key[-1] in ("check", "setup", "services", "command"):
+        yield f"{dotted(key)}: has a no-break space (U+00A0), which does not separate words; retype it"
 
 
 def _runtime_references(config: Config) -> Iterator[tuple[Key, str | None]]:

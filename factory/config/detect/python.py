@@ -54,7 +54,8 @@ def _uv(tree: Tree, pyproject: dict[str, Any], tools: list[str]) -> str | None:
     extras = [f"--extra={name}" for name in _for_tests(_extras(tree, pyproject))]
     groups = [f"--group={name}" for name in _for_tests(table(pyproject, "dependency-groups"))]
     missing = _unlocked(tree, "uv.lock", tools)
-    return chain(" ".join(["uv sync --frozen", *extras, *groups]), missing and f"uv pip install {missing}")
+    sync = " ".join(["uv sync --frozen", *extras, *groups])
+    return chain(_get("uv"), sync, missing and f"uv pip install {missing}")
 
 
 def _poetry(tree: Tree, pyproject: dict[str, Any], tools: list[str]) -> str | None:
@@ -63,9 +64,16 @@ def _poetry(tree: Tree, pyproject: dict[str, Any], tools: list[str]) -> str | No
     groups = [f"--with={name}" for name in _for_tests(table(poetry, "group"))]
     missing = _unlocked(tree, tree.first("poetry.lock") or "pyproject.toml", tools)
     return chain(
+        _get("poetry"),
         " ".join(["POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-interaction", *extras, *groups]),
         missing and f".venv/bin/python -m pip install {missing}",
     )
+
+
+def _get(tool: str) -> str:
+    """The owner's copy is usually in their home, which a sandbox does not see."""
+    install = f"python3 -m venv ~/.{tool} && ~/.{tool}/bin/pip install {tool} && PATH=$PATH:~/.{tool}/bin"
+    return f"{{ command -v {tool} || {{ {install}; }}; }}"
 
 
 def _pip(tree: Tree, pyproject: dict[str, Any], tools: list[str]) -> str | None:

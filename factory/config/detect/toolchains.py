@@ -23,7 +23,8 @@ def node(tree: Tree) -> Proposal:
     locked = any(name in tree.files for name, owner in _NODE_LOCKS.items() if owner == manager)
     setup = None
     if any(map(package.get, _NODE_NEEDS)) or "pnpm-workspace.yaml" in tree.files:
-        setup = chain(_node_install(tree, manager, locked), hide(tree, "node_modules"))
+        hidden = hide(tree, "node_modules")
+        setup = chain(_node_install(tree, manager, locked), hidden and f"mkdir -p node_modules && {hidden}")
     scripts = {name: str(script) for name, script in table(package, "scripts").items()}
     return Proposal(setup, _node_check(manager, scripts))
 

@@ -52,4 +52,4 @@ def chain(*commands: str | None) -> str | None:
 def hide(tree: Tree, folder: str) -> str | None:
     """A command that keeps what is installed in `folder` out of commits, unless the project sees to that."""
     ignored = folder in (line.strip().strip("/") for line in tree.text(".gitignore").splitlines())
-    return None if ignored else f"mkdir -p {folder} && echo '*' > {folder}/.gitignore"
+    return None if ignored else f"echo '*' > {folder}/.gitignore"
