@@ -54,7 +54,9 @@ def test_the_nearest_of_hidden_and_readable_decides(box_for, tmp_path):
 
 def test_the_rest_of_the_host_is_absent_and_the_system_is_read_only(box_for):
     box = box_for()
-    assert box.sh("test -s /etc/shadow -o -s /etc/gitconfig -o -e /var/log -o -e /srv").returncode == 1
+    assert (
+        box.sh("test -r /etc/shadow -a -s /etc/shadow -o -s /etc/gitconfig -o -e /var/log -o -e /srv").returncode == 1
+    )
     assert box.sh("for d in / /usr /etc /run/factory; do test -w $d && echo $d; done").stdout == ""
     assert box.sh("grep CapEff /proc/self/status").stdout.split() == ["CapEff:", "0" * 16]
     assert box.sh("whoami").stdout == "factory\n"

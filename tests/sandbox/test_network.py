@@ -1,5 +1,6 @@
 import shlex
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -7,7 +8,7 @@ import threading
 import pytest
 
 from factory.domain.errors import BadInput
-from factory.host.sandbox import ModelEndpoint
+from factory.host.sandbox import ModelEndpoint, proxy
 from factory.host.sandbox.hosts import Host, HostPolicy, HostRefused, is_local
 
 # Prints the status and the body. Arguments: where to connect, the target, and optionally a tunnel or a body.
@@ -154,6 +155,21 @@ def test_the_models_key_is_added_outside_and_its_answer_streams(box_for, server,
     assert (path, len(body)) == ("/api/v1/messages?beta=true", 300_000)
     assert (headers.get_all("x-api-key"), headers["Authorization"]) == (["canary"], None)
     assert "canary" not in box.sh("env").stdout + " ".join(argv)
+
+
+@pytest.mark.parametrize(("name", "status"), [("model.test", "200"), ("impostor.test", "502")])
+def test_the_key_is_sent_only_to_a_host_with_a_valid_certificate(box_for, server, tmp_path, monkeypatch, name, status):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=model.test"
+    subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    server.get_request = lambda: (context.wrap_socket(server.socket.accept()[0], server_side=True), ("", 0))
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    proxy._tls.cache_clear()
+    box = box_for(model=ModelEndpoint(f"https://{name}:{server.port}", {"x-api-key": "canary"}))
+    assert fetch(box, box.model_url, "/v1/models").startswith(status)
+    assert len(server.seen) == (status == "200")
 
 
 @pytest.mark.parametrize("target", ["http://other.test/", "/../admin", "/%2e%2e/admin"])

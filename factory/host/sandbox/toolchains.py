@@ -34,8 +34,9 @@ _MANAGERS = {
 
 
 def search_path() -> list[Path]:
-    """The owner's PATH, less its relative entries, which would find programs in an agent's checkout."""
-    return list(dict.fromkeys(Path(entry) for entry in os.get_exec_path() if entry.startswith("/")))
+    """The owner's PATH, less its relative and missing entries, where an agent could put a program of its own."""
+    entries = dict.fromkeys(map(Path, os.get_exec_path()))
+    return [entry for entry in entries if entry.is_absolute() and os.access(entry, os.X_OK)]
 
 
 def manager_variables() -> dict[str, str]:
