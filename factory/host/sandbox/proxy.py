@@ -36,10 +36,10 @@ class _Proxy(BaseHTTPRequestHandler):
             self.handle_one_request()
         except HostRefused as refusal:
             self._fail(403, str(refusal))
-        except ValueError:  # Its text is kept back, since it may quote a header that holds the key.
-            self._fail(400, "The factory's proxy cannot send this request: its address or a header is malformed.")
         except (OSError, http.client.HTTPException) as error:
             self._fail(502, f"The factory's proxy got no answer: {error}")
+        except ValueError:  # Its text is kept back, since it may quote a header that holds the key.
+            self._fail(400, "The factory's proxy cannot send this request: its address or a header is malformed.")
 
     def log_message(self, format: str, *args: object) -> None:
         """The supervisor's stderr is no place for an agent's requests."""
