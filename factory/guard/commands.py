@@ -76,15 +76,10 @@ def _matches(command: Command, patterns: Iterable[str], exceptions: Iterable[str
 
 
 def _check_kill(command: Command) -> None:
-    match command.args:
-        case ["-0" | "-l" | "-L", *_] | ["-s", "0", *_]:
-            return
-        case ["-s" | "-n" | "--signal", _, *targets]:
-            pass
-        case [signal, *targets] if signal.startswith("-"):
-            pass
-        case [*targets]:
-            pass
+    signal, *rest = command.args or [""]
+    if signal in ("-0", "-l", "-L"):  # these only ask
+        return
+    targets = rest[1:] if signal in ("-s", "-n", "--signal") else rest if signal.startswith("-") else command.args
     for target in targets:
         is_name = is_known(target) and target[:1].isalpha()
         if is_name or FOUND_PID in target or target == "-1":

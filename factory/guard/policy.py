@@ -12,6 +12,7 @@ from factory.guard.scope import MAX_PATH, Denied, Scope
 __all__ = ["Decision", "Scope", "ToolCall", "decide"]
 
 MAX_REASON = 600
+MAX_PATCH_FILES = 500
 PATCH_HEADERS = ("*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:")
 
 # A role lists the fewest tools that it needs, since each costs tokens. One that is listed grants its equivalents.
@@ -113,6 +114,8 @@ def _written(call: ToolCall) -> list[str]:
     names = {line.partition(":")[2].strip(): None for line in lines if line.startswith(PATCH_HEADERS)}
     if not names:
         raise Denied("The patch names no file. Start each change with `*** Add File:` or `*** Update File:`.")
+    if len(names) > MAX_PATCH_FILES:
+        raise Denied(f"The patch changes more than {MAX_PATCH_FILES} files. Split it up.")
     return list(names)
 
 

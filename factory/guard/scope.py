@@ -1,5 +1,6 @@
 """A run's view of the file system, and what its role may read and write there."""
 
+import errno
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -31,32 +32,32 @@ class Scope:
     plugins: bool = False
     private: tuple[PurePath, ...] = (PurePath("/workspace/agent"),)  # where the agent CLI keeps its login
 
-    def on_host(self, path: PurePath) -> Path:
-        for depth in range(len(path.parts), 0, -1):
-            if host := self._mounts.get(path.parts[:depth]):
-                return Path(host, *path.parts[depth:])
-        return Path(path)
+    def on_host(self, path: PurePath | str) -> str:
+        for inside, host in self._mounts:
+            if f"{path}/".startswith(inside):
+                return host + str(path)[len(inside) - 1 :]
+        return str(path)
 
     def resolve(self, path: PurePath) -> PurePath:
         """Follow symlinks and `..` as the kernel would for the agent, whose root is not ours."""
         if len(str(path)) > MAX_PATH:
             raise Denied(f"A path is longer than {MAX_PATH} characters. Use a shorter one.")
-        here, ahead, links = PurePath("/"), list(reversed(path.parts)), 0
+        here, ahead, links = "", list(reversed(path.parts)), 0
         while ahead:
             part = ahead.pop()
             if part.startswith("/"):
-                here = PurePath("/")
+                here = ""
             elif part == "..":
-                here = here.parent
-            elif here == PROC:
-                return here / part  # its links lead somewhere else for the agent than for us
-            elif os.path.islink(host := self.on_host(here / part)):  # noqa: PTH114 (Path's raises on an overlong name)
+                here = here.rpartition("/")[0]
+            elif here == str(PROC):
+                return PROC / part  # its links lead somewhere else for the agent than for us
+            elif target := _link_target(self.on_host(f"{here}/{part}")):
                 if (links := links + 1) > MAX_LINKS:
                     raise Denied(f"{path} leads through too many symlinks. Name the real file.")
-                ahead += reversed(host.readlink().parts)
+                ahead += reversed(PurePath(target).parts)
             else:
-                here /= part
-        return here
+                here += f"/{part}"
+        return PurePath(here or "/")
 
     def in_checkout(self, resolved: PurePath) -> bool:
         return resolved.is_relative_to(self._folders["CHECKOUT"])
@@ -93,8 +94,9 @@ class Scope:
         return resolved == home / ".gitconfig" or resolved.is_relative_to(home / ".config/git")
 
     @cached_property
-    def _mounts(self) -> dict[tuple[str, ...], Path]:
-        return {inside.parts: host for inside, host in self.mounts.items()}
+    def _mounts(self) -> list[tuple[str, str]]:
+        """Innermost first."""
+        return sorted(((f"{inside}/", str(host)) for inside, host in self.mounts.items()), reverse=True)
 
     @cached_property
     def _folders(self) -> dict[str, PurePath]:
@@ -105,3 +107,13 @@ class Scope:
     def _writable(self) -> list[PurePath]:
         places = permissions().writable[self.role.access]
         return [PurePath(Template(place).substitute(self._folders)) for place in places]
+
+
+def _link_target(path: str) -> str | None:
+    """Not knowing is an error, and so a denial: a path can be too long on the host and still work for the agent."""
+    try:
+        return os.readlink(path)  # noqa: PTH115 (building a Path for each step would double a decision's time)
+    except OSError as error:
+        if error.errno in (errno.EINVAL, errno.ENOENT, errno.ENOTDIR):
+            return None
+        raise Denied(f"The guard cannot follow that path ({error.strerror}). Name one in your checkout.") from error

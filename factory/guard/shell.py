@@ -12,9 +12,10 @@ from tree_sitter import Node
 
 from factory.guard import words
 from factory.guard.command import UNKNOWN, Command, Options, Script
+from factory.guard.mend import FEED
 from factory.guard.outputs import output
 from factory.guard.scope import Scope
-from factory.guard.syntax import REDIRECTS, Budget, Step, parse, steps, text
+from factory.guard.syntax import REDIRECT, Budget, Step, parse, steps, text
 from factory.guard.wrappers import wrapped
 
 MAX_LOOP_VALUES = 12  # a loop over more is followed once, with its variable unknown
@@ -76,7 +77,7 @@ class Shell:
     def _step(self, step: Step, stdin: str) -> str:
         outer, self.stdin = self.stdin, stdin
         node = step.node
-        own = [child for child in node.children if child.type in REDIRECTS] if node and node.type == "command" else []
+        own = [child for child in node.children if child.type == REDIRECT] if node and node.type == "command" else []
         stray = [word for redirect in own + step.redirects for word in self._redirect(redirect)]
         if node and node.type == "command":
             printed = self._simple(node, stray)
@@ -88,12 +89,6 @@ class Shell:
 
     def _redirect(self, node: Node) -> list[Node]:
         """Returns the command's further arguments, which the grammar hangs on the redirection."""
-        if node.type == "heredoc_redirect":
-            self.stdin = words.heredoc(node, self)
-            return node.children_by_field_name("argument")
-        if node.type == "herestring_redirect":
-            self.stdin = words.value(node.named_children[-1], self)
-            return []
         operator = next(child.type for child in node.children if not child.is_named)
         targets = node.children_by_field_name("destination")
         if operator.endswith("-") or not targets:
@@ -102,7 +97,9 @@ class Shell:
             self.stdin = self.output_of(targets[0].children)
             return targets[1:]
         target = words.value(targets[0], self)
-        if ">" in operator and not (operator == ">&" and (target.rstrip("-").isdigit() or target in ("-", UNKNOWN))):
+        if operator == FEED:
+            self.stdin = target
+        elif ">" in operator and not (operator == ">&" and (target.rstrip("-").isdigit() or target in ("-", UNKNOWN))):
             self.judge.write(self._command([], {}).path(target))
         return targets[1:]
 
@@ -163,7 +160,7 @@ class Shell:
         for child in node.named_children + stray:
             if child.type == "variable_assignment":
                 assigned.update([self._assignment(child)])
-            elif child.type not in REDIRECTS and child.type != "comment":
+            elif child.type not in (REDIRECT, "comment"):
                 found = words.fields(child.children[0] if child.type == "command_name" else child, self)
                 if argv and found and child.start_byte == end:  # the grammar has cut one word in two
                     found[0] = argv.pop() + found[0]

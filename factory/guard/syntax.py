@@ -10,6 +10,7 @@ from functools import cache
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from factory.guard.mend import mend
 from factory.guard.scope import Denied
 
 MAX_SCRIPT = 128 * 1024  # Linux passes no longer argument to `bash -c`
@@ -19,10 +20,7 @@ MAX_SECONDS = 1
 USE_A_FILE = "Split it up, or put it in a script file and run that."
 
 SEQUENCES = {"program", "list", "pipeline", "negated_command", "redirected_statement"}
-REDIRECTS = {"file_redirect", "heredoc_redirect", "herestring_redirect"}
-SUSPECTS = re.compile(
-    rb"(?<=\s)=[=~](?![=~\w])|\b(?:time(?: +-p)?|coproc) +(?![ -])|(?<=\S)\\\n(?=\S)|<>|\$(?=[\s;|&)]|$)"
-)
+REDIRECT = "file_redirect"
 
 
 class Budget:
@@ -70,7 +68,7 @@ def parse(script: str, budget: Budget) -> Node:
     # The grammar takes a line that starts with a backslash for more arguments, unless it is indented.
     source = re.sub(rb"(?<!\\)\n(?=\\)", b"\n ", script.encode()) + b"\n"
     root = _parse(source, budget)
-    while (mended := _mend(source, root, budget)) != source:
+    while (mended := mend(source, root, budget.spend)) != source:
         source, root = mended, _parse(mended, budget)
     if root.has_error:
         raise Denied(f"The guard cannot read the shell near `{_first_error(root)}`. Check its quoting. {USE_A_FILE}")
@@ -80,33 +78,27 @@ def parse(script: str, budget: Budget) -> Node:
 def steps(nodes: Iterable[Node]) -> list[Step]:
     """Statements in the order written.
 
-    The grammar hangs the redirection in `a && b > f` on the whole list, and what follows a heredoc's marker on the
-    heredoc. In a flat sequence each falls to the statement before it, as in bash.
+    The grammar hangs the redirection in `a && b > f` on the whole list. In a flat sequence it falls to `b`, as in bash.
     """
     found: list[Step] = []
     ahead, piped = list(nodes)[::-1], False
     while ahead:
         node = ahead.pop()
         if node.type in SEQUENCES:
-            if node.type == "redirected_statement" and node.children[0].type in REDIRECTS:
+            if node.type == "redirected_statement" and node.children[0].type == REDIRECT:
                 found.append(Step(None, piped))
             ahead += reversed(node.children)
-        elif node.type in REDIRECTS:
+        elif node.type == REDIRECT:
             found = found or [Step(None, piped)]
             found[-1].redirects.append(node)
-            if node.type == "heredoc_redirect":
-                ahead += reversed(_after_marker(node))
+        elif node.type in ("heredoc_redirect", "herestring_redirect"):  # `mend` has replaced those it can read
+            raise Denied("The guard cannot read this heredoc. Give it a plain marker, such as `EOF`.")
         elif node.type in ("|", "|&"):
             piped = True
         elif node.is_named and node.type != "comment":
             found.append(Step(node, piped))
             piped = False
     return found
-
-
-def _after_marker(heredoc: Node) -> list[Node]:
-    pipelines = [child for child in heredoc.children if child.type == "pipeline"]
-    return heredoc.children_by_field_name("redirect") + pipelines + heredoc.children_by_field_name("right")
 
 
 @cache
@@ -121,27 +113,6 @@ def _parse(source: bytes, budget: Budget) -> Node:
     trial = parser.parse(lambda offset, _: b"" if budget.exhausted else source[offset : offset + 256])
     budget.spend()
     return parser.parse(source, trial).root_node  # reuses the trial, and lets nodes slice their text from the source
-
-
-def _mend(source: bytes, root: Node, budget: Budget) -> bytes:
-    """Respell, with the same meaning for the guard, whatever the grammar has misread."""
-
-    def respell(match: re.Match[bytes]) -> bytes:
-        budget.spend()
-        found, node = match[0], root.descendant_for_byte_range(match.start(), match.start() + 1)
-        if node is None or node.parent is None:
-            return found
-        if found == b"\\\n":  # inside a word, it joins the halves
-            return b"" if node.type in ("command", "file_redirect", "program") else found
-        if found == b"<>":
-            return b">" if node.type == "<" else found
-        if found in (b"==", b"=~", b"$"):  # plain words outside a test
-            plain = node.type == found.decode() and node.parent.type not in ("binary_expression", "string")
-            return b"'%s'" % found if plain else found
-        is_keyword = node.parent.type == "command_name" and node.start_byte == match.start()
-        return b"" if is_keyword else found
-
-    return SUSPECTS.sub(respell, source)
 
 
 def _first_error(node: Node) -> str:

@@ -6,7 +6,7 @@ from typing import Protocol
 from tree_sitter import Node
 
 from factory.guard.command import UNKNOWN
-from factory.guard.syntax import Budget, parse, text
+from factory.guard.syntax import Budget, text
 
 BREAK = "\0"  # where an expansion falls apart into separate words; no command holds a NUL
 BLANKS = str.maketrans(" \t\n", BREAK * 3)
@@ -37,18 +37,6 @@ def fields(node: Node, shell: Context) -> list[str]:
 def value(node: Node, shell: Context) -> str:
     """A word where bash splits nothing, as in an assignment."""
     return _expand(node, shell, quoted=False).replace(BREAK, " ")
-
-
-def heredoc(redirect: Node, shell: Context) -> str:
-    parts = {child.type: text(child) for child in redirect.children if child.type.startswith("heredoc_")}
-    body, marker = parts.get("heredoc_body", ""), parts["heredoc_start"]
-    if set(marker) & set("'\"\\") or not set(body) & set("$`"):
-        return body
-    # The grammar misses an expansion that follows a line's indent, so the body is read again without indents.
-    lines = "".join(line.lstrip(" \t") for line in body.splitlines(keepends=True))
-    end = f"{UNKNOWN}END"
-    again = parse(f": <<{end}\n.\n{lines}\n{end}", shell.budget).children[0].children[1]
-    return _interpolate(again.children[2], shell).removeprefix(".\n").replace(BREAK, " ")
 
 
 def unescape(word: str) -> str:
@@ -93,7 +81,7 @@ def _literal(source: str, shell: Context, escapable: str) -> str:
 
 
 def _interpolate(node: Node, shell: Context) -> str:
-    """The text of a double-quoted string or a heredoc, with its expansions filled in."""
+    """The text of a double-quoted string, with its expansions filled in."""
     source, pieces, done = node.text or b"", [], 0
     for child in node.named_children:
         if not child.type.endswith("_content"):

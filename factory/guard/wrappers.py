@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
+from pathlib import Path
 
 from factory.guard.command import UNKNOWN, Command, Options, Script
 from factory.guard.git import scripts_run_by_git
@@ -147,5 +148,5 @@ def _python(command: Command, scope: Scope) -> Inner:
     if name in PROGRAM_MODULES:
         folders = (command.cwd, command.checkout / "src", command.path(command.env.get("PYTHONPATH", ".")))
         files = (scope.resolve(folder / file) for folder in folders for file in (name, f"{name}.py"))
-        if not any(scope.in_checkout(file) and scope.on_host(file).exists() for file in files):
+        if not any(scope.in_checkout(file) and Path(scope.on_host(file)).exists() for file in files):
             yield replace(command, argv=[name, *args])
