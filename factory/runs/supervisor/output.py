@@ -88,7 +88,12 @@ class ProgressFile:
     def update(self, **changes: Any) -> None:
         """Usage and session are written at once: after a SIGKILL, nothing else remembers them."""
         self.latest = msgspec.structs.replace(self.latest, at=time.time(), **changes)
-        if changes.keys() - {"activity"} or self.latest.at - self._written.at >= PROGRESS_INTERVAL:
+        if changes.keys() - {"activity"}:
+            self.flush()
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        if time.time() - self._written.at >= PROGRESS_INTERVAL:
             self.flush()
 
     def flush(self) -> None:

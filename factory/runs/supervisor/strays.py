@@ -1,0 +1,48 @@
+"""Ends what a run started when there is no sandbox to end it.
+
+Its processes inherit a mark in their environment, which survives a double fork and a new session.
+Run as a script, this file waits for the supervisor to go, however that happens, and then sweeps.
+"""
+
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+MARK = "FACTORY_WORKSPACE"
+_PATIENCE = 2.0
+
+
+def sweep(mark: str) -> None:
+    import psutil
+
+    deadline = time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline:
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if process.environ().get(MARK) == mark:
+                    found += [process, *process.children(recursive=True)]
+        if not found:
+            return
+        for process in found:
+            with suppress(psutil.Error):
+                process.kill()
+
+
+@contextmanager
+def watched(mark: str) -> Iterator[None]:
+    sweep(mark)
+    argv = [sys.executable, "-P", __file__, mark]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True) as warden:
+        try:
+            yield
+        finally:
+            sweep(mark)
+            warden.kill()
+
+
+if __name__ == "__main__":
+    sys.stdin.read()
+    sweep(sys.argv[1])
