@@ -33,10 +33,9 @@ def check_ready(config: RuntimeConfig) -> None:
     installation.locate(program.command(config) if config.kind == "claude" else config.command)
 
 
-def credentials(config: RuntimeConfig) -> list[str]:
-    """The secrets that this runtime takes from the environment. A saved login is not among them: it is never read."""
+def credentials(config: RuntimeConfig | None = None) -> list[str]:
+    """The environment's model keys, and the secrets that `config` passes on. A saved login is never read."""
     from factory.runtimes.claude.account import VARIABLES
 
-    names = [name for name in config.env if any(word in name.upper() for word in _SECRET_WORDS)]
-    names += VARIABLES if config.kind == "claude" else ()
-    return [value for name in names if (value := os.environ.get(name, "").strip())]
+    passed = [name for name in (config.env if config else ()) if any(word in name.upper() for word in _SECRET_WORDS)]
+    return [value for name in (*passed, *VARIABLES) if (value := os.environ.get(name, "").strip())]

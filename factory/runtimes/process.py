@@ -54,9 +54,13 @@ class AgentProcess(SubprocessStreamProtocol):
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._child.get_pid(), number)
 
+    @property
+    def code(self) -> int | None:
+        return self._child.get_returncode()
+
     async def wait(self) -> int | None:
         await self._exited.wait()
-        return self._child.get_returncode()
+        return self.code
 
     async def wait_briefly(self) -> None:
         with suppress(TimeoutError):
@@ -67,11 +71,10 @@ class AgentProcess(SubprocessStreamProtocol):
         await self.wait_briefly()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._errors_ended.wait(), GRACE)
-        code = self._child.get_returncode()
         words = " ".join(self._errors.decode(errors="replace").split()[-80:]) or "it gave no reason"
-        if code == SERVICES_FAILED:
+        if self.code == SERVICES_FAILED:
             return RuntimeFailure("fault", f"The project's `services` failed ({words}). Mend it in config.toml.")
-        ending = "stopped answering" if code is None else f"exited with code {code}"
+        ending = "stopped answering" if self.code is None else f"exited with code {self.code}"
         return RuntimeFailure("fault", f"{name} {ending} ({words}). Check the runtime's settings in config.toml.")
 
 

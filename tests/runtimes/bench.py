@@ -33,7 +33,7 @@ class Bench:
         self.checkout.mkdir(parents=True)
         self.git("init", "-q")
         self.config = RuntimeConfig(command=(str(bundled()),), base_url=model.url)
-        self.sandboxed = True
+        self.sandboxed, self.ports = True, ()
         self.entries, self.sessions, self.windows = [], [], []
         self.usage = Usage()
         self.inbox = asyncio.Queue()
@@ -70,7 +70,13 @@ class Bench:
         mounts = [(host, inside, True) for inside, host in needs.mounts.items()]
         # No host is allowed, whatever the runtime asks: tests reach only their own model.
         spec = Spec(
-            self.workspace, self.sandboxed, readable=needs.readable, env=needs.env, model=needs.model, mounts=mounts
+            self.workspace,
+            self.sandboxed,
+            readable=needs.readable,
+            env=needs.env,
+            model=needs.model,
+            mounts=mounts,
+            ports=self.ports,
         )
         with open_box(spec) as box:
             yield box

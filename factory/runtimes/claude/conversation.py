@@ -71,11 +71,13 @@ class Conversation:
         self._meter = Meter(observer.spent)
         self._pipes = Pipes(process, self._meter)
         guard = sdk.HookMatcher(hooks=[self._before_tool], on_failure="block")
-        options = sdk.ClaudeAgentOptions(hooks={"PreToolUse": [guard]}, verbatim_prompts=True)
+        options = sdk.ClaudeAgentOptions(
+            hooks={"PreToolUse": [guard]}, can_use_tool=self._confirm, verbatim_prompts=True
+        )
         self._client = sdk.ClaudeSDKClient(options, self._pipes)
         self._unanswered: set[str] = set()
         self._tools: dict[str, str] = {}
-        self._denials: dict[str, str] = {}
+        self._decisions: dict[str | None, Decision] = {}
         self._failure: RuntimeFailure | None = None
         self._api_error: str | None = None
         self._resets_at: float | None = None
@@ -89,8 +91,10 @@ class Conversation:
                     await self._interrupt()
         except sdk.ClaudeSDKError as error:
             fault = await self._process.fault("Claude Code")
+            if self._never_resumed and self._process.code == 1:  # It gave up by itself, and was not killed.
+                raise Unresumable(str(fault)) from error
             self._observer.record(Entry("notice", f"Claude Code failed: {error}"))
-            raise (Unresumable(str(fault)) if self._never_resumed else fault) from error
+            raise fault from error
         return self._conclude(result)
 
     async def _exchange(self) -> sdk.ResultMessage:
@@ -131,8 +135,7 @@ class Conversation:
     async def _before_tool(self, call: sdk.HookInput, _: str | None, __: sdk.HookContext) -> sdk.HookJSONOutput:
         assert call["hook_event_name"] == "PreToolUse"
         decision = self._decide(ToolCall(call["tool_name"], call["tool_input"], call["cwd"]))
-        if not decision.allowed:
-            self._denials[call["tool_use_id"]] = decision.reason
+        self._decisions[call["tool_use_id"]] = decision
         return {
             "continue_": self._failure is None,
             "hookSpecificOutput": {
@@ -141,6 +144,12 @@ class Conversation:
                 "permissionDecisionReason": decision.reason,
             },
         }
+
+    async def _confirm(self, _: str, __: dict[str, Any], context: sdk.ToolPermissionContext) -> sdk.PermissionResult:
+        """Claude Code asks again about files that it thinks sensitive. The guard's answer stands."""
+        if (decision := self._decisions.get(context.tool_use_id)) and decision.allowed:
+            return sdk.PermissionResultAllow()
+        return sdk.PermissionResultDeny(message="The guard has not allowed this call.")
 
     def _decide(self, call: ToolCall) -> Decision:
         """A result that has been paid for is taken, even over the allowance."""
@@ -183,8 +192,8 @@ class Conversation:
 
     def _hear_tool(self, block: sdk.ToolResultBlock) -> None:
         tool = self._tools.pop(block.tool_use_id, None)
-        if block.tool_use_id in self._denials:
-            self._observer.record(Entry("denial", self._denials.pop(block.tool_use_id), tool))
+        if (decision := self._decisions.pop(block.tool_use_id, None)) and not decision.allowed:
+            self._observer.record(Entry("denial", decision.reason, tool))
             return
         parts = block.content if isinstance(block.content, list) else [{"text": block.content or ""}]
         self._observer.record(Entry("output", "\n".join(part.get("text", "[not text]") for part in parts), tool))

@@ -23,8 +23,9 @@ LOGIN_HOSTS = ("api.anthropic.com", "platform.claude.com")
 
 # Stands in for Claude Code's own system prompt, which is 6 kB and written for a person at a terminal.
 PREAMBLE = """\
-You work unattended: nobody answers questions. Make independent tool calls together. Send long output to a file in \
-$TMPDIR and search that. A denied call says what to do instead. Finish by calling StructuredOutput with your result."""
+You work unattended: nobody answers questions. Make independent tool calls together. Output over 30 kB is lost, so \
+send it to a file in $TMPDIR and read that in parts. A denied call says what to do instead. Finish by calling \
+StructuredOutput with your result."""
 
 SWITCHES = {
     "CLAUDE_CODE_ENTRYPOINT": "sdk-py",
@@ -32,6 +33,7 @@ SWITCHES = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # Or a command that times out would run on. `&` still works.
     "CLAUDE_CODE_DISABLE_BUNDLED_SKILLS": "1",
     "ENABLE_CLAUDEAI_MCP_SERVERS": "false",
 }
@@ -71,7 +73,8 @@ class Claude:
         if turn.allowance.exhausted:
             raise RuntimeFailure("overspent", "The run's allowance is spent. Raise `[budget]` in config.toml.")
         payer = self._account or account.find(self._config)
-        launch = _script(box, "claude", _environment(turn, box, payer), 'exec "$@"')
+        exports = shlex.join(f"{name}={value}" for name, value in _environment(turn, box, payer).items())
+        launch = _share(box, "claude", f'#!/bin/sh\nexport {exports}\nexec "$@"\n')
         async with started(box, [launch, *self._command, *self._options(turn, box)]) as process:
             from factory.runtimes.claude.conversation import Conversation
 
@@ -88,7 +91,8 @@ class Claude:
             "json-schema": json.dumps(turn.packet.schema),
             "max-budget-usd": f"{max(turn.allowance.usd, 1e-6):f}",
             "tools": ",".join(tools),
-            "permission-mode": "dontAsk",  # Only the guard's "allow" lets a call through.
+            "permission-mode": "default",
+            "permission-prompt-tool": "stdio",  # With "dontAsk", no agent could edit .vscode/ or .gitmodules.
             "settings": json.dumps({"permissions": {"deny": _private(box)}}),
             "setting-sources": "",  # Not the repository's settings, hooks or plugins.
             "mcp-config": _share(box, "mcp.json", json.dumps({"mcpServers": dict(turn.mcp_servers)})),
@@ -113,11 +117,10 @@ def _environment(turn: Turn, box: Box, payer: account.Key | account.Login) -> di
         return env | {payer.variable: "added-outside-the-sandbox"}
     if LOGIN not in box.mounts:  # The sandbox is off.
         return env | {"CLAUDE_SECURESTORAGE_CONFIG_DIR": str(payer.store.parent)}
-    # Claude Code runs ~/.bashrc unconfined, so its own home is a place where the agent cannot write one.
-    shell = _script(box, "agent-shell", {"HOME": str(box.home)}, f'exec {shlex.quote(str(box.shell_prefix))} "$1"')
     return env | {
         "CLAUDE_SECURESTORAGE_CONFIG_DIR": str(LOGIN),
-        "CLAUDE_CODE_SHELL_PREFIX": shell,
+        "CLAUDE_CODE_SHELL_PREFIX": str(box.shell_prefix),
+        # Claude Code runs ~/.bashrc unconfined, and its file tools expand `~`: its own home must hold nothing.
         "HOME": str(box.home.with_name("nowhere")),
     }
 
@@ -144,11 +147,6 @@ def _renewal_locks() -> Path:
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "factory" / "claude-login-locks"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
-
-
-def _script(box: Box, name: str, env: dict[str, str], command: str) -> str:
-    exports = shlex.join(f"{key}={value}" for key, value in env.items())
-    return _share(box, name, f"#!/bin/sh\nexport {exports}\n{command}\n")
 
 
 def _share(box: Box, name: str, text: str) -> str:
