@@ -9,7 +9,7 @@ from factory.domain.errors import BadInput
 from factory.forges import branch
 from factory.forges.base import Base, BaseMoved, Obstructed
 from factory.forges.worktree import Worktree, worktrees
-from factory.git.clone import Clone
+from factory.git.clone import FETCH_OPTIONS, Clone
 from factory.git.process import Git, GitError, decode, in_folder, owner_environment
 
 
@@ -59,7 +59,7 @@ class LocalForge:
             name = self._look()[0]
             tree = self._worktree_on(name, git)
             self._send(new, git)
-            touched = map(decode, git.records("diff-tree", "-rz", "--name-only", "--no-renames", old, new))
+            touched = map(decode, git.records("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new))
             reasons = _in_the_way(tree, {new: list(touched)}) if tree else {}
             expected = self._expect(old)
             if reasons:
@@ -134,9 +134,8 @@ class LocalForge:
     def _send(self, commit: str, git: Git) -> None:
         """Copy a commit's objects to the owner's repository, without touching any ref."""
         local = git.with_env(GIT_ALLOW_PROTOCOL="file", GIT_CONFIG_PARAMETERS="'protocol.version=2'")
-        options = ("--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules")
         try:
-            local("fetch", *options, "--no-write-commit-graph", "--", str(self._clone.path), commit)
+            local("fetch", *FETCH_OPTIONS, "--no-write-commit-graph", "--", str(self._clone.path), commit)
         except GitError as error:
             raise Obstructed(f"Cannot write to {self._repo}; check its permissions and free space. {error}") from None
 
@@ -161,7 +160,7 @@ class LocalForge:
             trees = [tree for tree in worktrees(self._repo, git) if tree.branch == name and tree.folder.exists()]
             if killed and not self._unlock(name, trees):
                 return
-            if not self._clone.contains(new, self.fetch().commit):
+            if self.fetch().commit == old:
                 for tree in trees:
                     if killed or not (tree.git_dir / "index.lock").exists():
                         tree.take_back(old, new)

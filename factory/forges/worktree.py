@@ -22,6 +22,8 @@ _DETACHED = {
     "rebase-apply/head-name": "rebase",
     "BISECT_START": "bisect",
 }
+_BLOCK = 4096
+"""A write that is cut short ends on a multiple of this. An edit of the owner's hardly ever does."""
 
 
 class Worktree(NamedTuple):
@@ -46,7 +48,7 @@ class Worktree(NamedTuple):
 
     def take_back(self, old: str, new: str) -> None:
         """Undo what an interrupted fast-forward wrote. A file that holds anything else is the owner's, and stays."""
-        raw = self.git.records("diff-tree", "-rz", "--no-renames", old, new)
+        raw = self.git.records("diff-tree", "-r", "-z", "--no-renames", old, new)
         changes = {path: header[1:].split() for header, path in zip(raw, raw, strict=True)}
         staged = [set(self.git.records("diff-index", "-z", "--cached", "--name-only", tree)) for tree in (old, new)]
         entries = {}
@@ -62,7 +64,7 @@ class Worktree(NamedTuple):
         return self.folder / os.fsdecode(path)
 
     def _remove_if_written(self, path: str, mode: bytes, blob: str) -> bool:
-        """Remove a file that is the new version or a first part of it. Says whether the place is now free."""
+        """Remove a file that is the new version or its first blocks. Says whether the place is now free."""
         file = self._at(path)
         if not os.path.lexists(file) or file.parent.resolve() != self.folder.resolve() / PurePosixPath(path).parent:
             return True
@@ -79,14 +81,15 @@ class Worktree(NamedTuple):
         return ours
 
     def _begins(self, blob: str, path: str) -> bool:
-        same = True
+        same, size = True, 0
         with (
             self._at(path).open("rb") as file,
             self.git.start("cat-file", "--filters", f"--path={path}", blob) as (_, whole),
         ):
             while chunk := whole.read(1 << 20):
                 same &= chunk.startswith(file.read(len(chunk)))
-            return same and not file.read(1)
+                size += len(chunk)
+            return same and not file.read(1) and (file.tell() == size or file.tell() % _BLOCK == 0)
 
 
 class OwnFiles:

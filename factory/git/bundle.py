@@ -26,7 +26,7 @@ def read_header(file: IO[bytes]) -> dict[str, str]:
     """The refs of an untrusted bundle. The file is left at the start of the pack."""
     if file.readline(len(_SIGNATURE)) != _SIGNATURE:
         raise GitError("The run's work is not a git bundle.")
-    refs = {}
+    refs: dict[str, str] = {}
     for _ in range(MAX_REFS + 1):
         line = file.readline(4096)
         if line == b"\n":

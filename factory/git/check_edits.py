@@ -121,9 +121,9 @@ class _Definition:
         """A file of tests that is run directly is left out: every task adds to it, and its edits are told apart."""
         if name.startswith("$"):  # As in "$ROOT/ci/lint".
             folder, name = "", name.partition("/")[2]
-        if not is_named_as_test(name) and (text := self._note(folder, name)):
-            if shell or _SHEBANG.match(text) or name.endswith(".sh"):
-                self._todo.append((folder, text))
+        text = None if is_named_as_test(name) else self._note(folder, name)
+        if text and (shell or _SHEBANG.match(text) or name.endswith(".sh")):
+            self._todo.append((folder, text))
 
     def _make(self, folder: str, args: list[str]) -> None:
         directory, file = _option(args, "-C", "--directory"), _option(args, "-f", "--file")
@@ -171,7 +171,7 @@ def _section(path: str, text: str, section: str) -> object:
 
 
 def _commands(script: str) -> Iterator[list[str]]:
-    """The simple commands of a script, without their variables and wrappers. Lines that do not parse are passed over."""
+    """The simple commands of a script, without their variables and wrappers. A line that does not parse has none."""
     for line in script.replace("\\\n", " ").split("\n")[:MAX_COMMANDS]:
         lexer = shlex.shlex(line[:10_000], posix=True, punctuation_chars=";&|()")
         lexer.whitespace_split = True

@@ -12,9 +12,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from factory.git import attachments, scripts
 from factory.git import bundle as bundles
-from factory.git import scripts
-from factory.git.process import EMAIL, ISOLATED, NAME, Argv, Git, GitError, decode, in_folder, isolated_environment
+from factory.git.process import EMAIL, ISOLATED, NAME, Argv, Git, GitError, in_folder, isolated_environment
 
 _CONFIG = f"""\
 [core]
@@ -30,7 +30,7 @@ _CONFIG = f"""\
 """
 _PACK_HEADER = 12
 _MAX_NESTING = 20
-_OBJECT = re.compile(r"[0-9a-f]{40}")
+_STATE = re.compile(r"([0-9a-f]{40})\n([0-9a-f]{40})\n?(.*)", re.DOTALL)
 
 
 class State(NamedTuple):
@@ -44,25 +44,34 @@ def create(path: Path, objects: Path, commit: str, base: str, base_name: str, br
     if os.path.lexists(path / ".git"):
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    files = {
-        "config": _CONFIG,
-        "HEAD": f"ref: refs/heads/{branch}\n" if branch else f"{commit}\n",
-        "objects/info/alternates": f"{objects}\n",
-        "info/exclude": "",
-        f"refs/heads/{base_name}": f"{base}\n",
-    }
-    if branch:
-        files[f"refs/heads/{branch}"] = f"{commit}\n"
-    if (shallow := objects / "info" / "shallow").exists():
-        files["shallow"] = shallow.read_text()
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as scratch:
         draft = Path(scratch, "draft")
-        for name, text in files.items():
-            (draft / ".git" / name).parent.mkdir(parents=True, exist_ok=True)
-            (draft / ".git" / name).write_bytes(os.fsencode(text))
-        git = Git(in_folder(draft), isolated_environment()).with_env(GIT_DIR=".git")
-        git("read-tree", "--reset", "-u", commit)
+        _fill(draft, objects, commit, branch, {base_name: base})
         draft.rename(path)
+
+
+def _fill(folder: Path, objects: Path, commit: str, branch: str | None, branches: dict[str, str]) -> None:
+    files = {
+        "config": _CONFIG + attachments.lfs_config(objects),
+        "HEAD": f"ref: refs/heads/{branch}\n" if branch else f"{commit}\n",
+        "objects/info/alternates": f"{objects}\n",
+    }
+    for name, target in (branches | ({branch: commit} if branch else {})).items():
+        files[f"refs/heads/{name}"] = f"{target}\n"
+    if (shallow := objects / "info" / "shallow").exists():
+        files["shallow"] = shallow.read_text()
+    (folder / ".git" / "refs").mkdir(parents=True)
+    for name, text in files.items():
+        (folder / ".git" / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / ".git" / name).write_bytes(os.fsencode(text))
+    git = Git(in_folder(folder), isolated_environment()).with_env(GIT_DIR=".git")
+    git("read-tree", "--reset", "-u", commit)
+    if (folder / ".gitmodules").is_file():
+        for path, link in list(attachments.submodules(git, commit)):
+            # Only those that came from the owner, and never through a symlink.
+            theirs = (objects.parent / "refs/factory/submodules" / link).exists()
+            if theirs and (folder / path).resolve() == folder.resolve() / path:
+                _fill(folder / path, objects, link, None, {})
 
 
 def disarm(path: Path) -> None:
@@ -126,9 +135,9 @@ class Checkout:
         self._run("refresh", commit, base, base_name, branch or "")
 
     def state(self) -> State:
-        head, tree, status = self._run("status").split("\n", 2)
-        if not (_OBJECT.fullmatch(head) and _OBJECT.fullmatch(tree)):
+        if not (answer := _STATE.fullmatch(self._run("status"))):
             raise GitError("The checkout has no valid HEAD.")
+        head, tree, status = answer.groups()
         return State(head, tree, tuple(entry[3:] for entry in status.split("\0") if entry))
 
     def exclude(self, paths: Iterable[str]) -> None:
@@ -171,9 +180,7 @@ class Checkout:
             if not entries:
                 return
             entries = _hiding_places(self._run.run("uncover", stdin=entries)[1])
-        raise GitError(
-            f"The checkout has repositories nested more than {_MAX_NESTING} deep: {decode(entries[-200:])!r}"
-        )
+        raise GitError(f"The checkout has repositories nested more than {_MAX_NESTING} deep. Remove some.")
 
 
 def _hiding_places(listing: bytes) -> bytes:

@@ -4,12 +4,13 @@ import fcntl
 import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from factory.domain.errors import BadInput, FactoryError
+from factory.git import attachments
 from factory.git import bundle as bundles
 from factory.git.process import GIT, Git, GitError, decode, isolated_environment, owner_environment
 
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
 MAX_TEXT = 1 << 20
 MAX_PACKS = 50
 DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
+FETCH_OPTIONS = ("--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head")
 
+_NO_PROMPTS = {"GCM_INTERACTIVE": "never", "SSH_ASKPASS_REQUIRE": "never", "SSH_ASKPASS": ""}
 _FETCHED = "refs/factory/fetched"
 _CONFIG = """\
 [core]
@@ -30,8 +33,8 @@ _CONFIG = """\
 	pruneExpire = never
 """
 # These override a tree's own attributes. Source code is text even with a NUL in it, which would hide it from review.
-_SOURCE = "py js jsx mjs cjs tsx go rs rb php sh c h cc cpp java kt cs sql json toml yaml yml html md"
-_ATTRIBUTES = "* !diff !merge\n" + "".join(f"*.{suffix} diff\n" for suffix in [*_SOURCE.split(), "ts"])
+_SOURCE = "py js jsx mjs cjs ts tsx go rs rb php sh c h cc cpp java kt cs sql json toml yaml yml html md"
+_ATTRIBUTES = "* !diff !merge\n" + "".join(f"*.{suffix} diff\n" for suffix in _SOURCE.split())
 
 
 class Conflict(FactoryError):
@@ -226,27 +229,42 @@ class Clone:
         """Bring in a branch of the owner's, from a path or a URL, and return its commit."""
         if not self.git.succeeds("check-ref-format", f"refs/heads/{branch}"):
             raise BadInput(f"{branch!r} is not a branch name. `git branch` lists them.")
-        options = ("--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head")
-        with self.locked("fetch") as git:
-            for stale in (f"{_FETCHED}.lock", "shallow.lock"):
-                (self.path / stale).unlink(missing_ok=True)
+        with self.locked("fetch"):
             try:
-                # A credential helper may leave a daemon behind, which must not inherit the lock.
-                self.as_owner()(
-                    "fetch", *options, "--update-shallow", "--", str(repo), f"+refs/heads/{branch}:{_FETCHED}"
-                )
+                commit = self._fetch(repo, f"refs/heads/{branch}")
             except GitError as error:
                 if "couldn't find remote ref" in str(error):
                     raise BadInput(f"The repository has no branch {branch!r}. `git branch` lists them.") from None
                 raise
+            if Path(repo).is_absolute():
+                self._attach(Path(repo), commit)
             self._share_shallow()
-            return git("rev-parse", "--verify", f"{_FETCHED}^{{commit}}")
+            return commit
+
+    def _fetch(self, repo: str | Path, source: str) -> str:
+        for stale in (f"{_FETCHED}.lock", "shallow.lock"):
+            (self.path / stale).unlink(missing_ok=True)
+        self.as_owner()("fetch", *FETCH_OPTIONS, "--update-shallow", "--", str(repo), f"+{source}:{_FETCHED}")
+        return self.git("rev-parse", "--verify", f"{_FETCHED}^{{commit}}")
+
+    def _attach(self, repo: Path, commit: str) -> None:
+        """Bring in the submodules and LFS files that the owner has."""
+        if (lfs := next(filter(Path.is_dir, (repo / ".git/lfs/objects", repo / "lfs/objects")), None)) is not None:
+            attachments.copy_lfs_files(self.git, commit, lfs, self.objects)
+        if not (repo / ".gitmodules").exists():
+            return
+        for path, link in attachments.submodules(self.git, commit):
+            if (repo / path / ".git").exists():
+                with suppress(GitError):  # The owner's copy is too old to have that commit.
+                    self.keep(f"submodules/{link}", self._fetch(repo / path, link))
+                    self._attach(repo / path, link)
 
     def as_owner(self) -> Git:
-        """For fetching and pushing, which need the owner's credentials, proxies and trusted folders."""
-        return self.git._replace(
-            env={**owner_environment(), "GCM_INTERACTIVE": "never", "SSH_ASKPASS_REQUIRE": "never", "SSH_ASKPASS": ""}
-        )
+        """For fetching and pushing, which need the owner's credentials, proxies and trusted folders.
+
+        It holds no lock, since a credential helper may leave a daemon that would inherit it.
+        """
+        return self.git._replace(env={**owner_environment(), **_NO_PROMPTS})
 
     def _share_shallow(self) -> None:
         """Checkouts must know where a shallow history stops, and they see only `objects/`."""
