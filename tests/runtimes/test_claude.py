@@ -88,7 +88,8 @@ def test_instructions_longer_than_a_command_line_arrive(bench):
 
 def test_a_slow_command_gives_way_after_the_turns_patience(bench):
     bench.model.script = steps(bash("tail -f /dev/null"), DONE)
-    assert bench.run(patience=0.3).result == {"summary": "done"}
+    bench.run(patience=0.3)
+    assert "timed out" in bench.texts("output")[0]
 
 
 def test_a_message_that_crosses_with_the_result_is_answered(bench):
