@@ -8,7 +8,7 @@ PRELUDE = f"""
 set -eu
 export GIT_DIR="$PWD/.git" GIT_WORK_TREE="$PWD"
 spare="$GIT_DIR/factory-index"
-git() {{ command {shlex.join(GIT)} -c core.sparseCheckout=false -c core.safecrlf=false "$@"; }}
+git() {{ command {shlex.join(GIT)} -c core.fsync=none -c core.sparseCheckout=false -c core.safecrlf=false "$@"; }}
 """
 
 _REFRESH = """
@@ -98,6 +98,10 @@ save() {
     echo "$commit refs/work/$1"
 }
 export GIT_INDEX_FILE="$spare"
+# Git stores afresh every file that is as new as the index, which in a young checkout is most of them. Writing the
+# index marks those that really changed, and after that it can safely be dated later than them all.
+git update-index --force-write-index
+touch -t 203801010000 "$spare"
 git add -A
 working=$(git write-tree)
 if [ "$working" != "$committed" ]; then save uncommitted "$working"; fi

@@ -1,4 +1,5 @@
 import hashlib
+import os
 import shutil
 import subprocess
 import sys
@@ -83,6 +84,17 @@ def test_an_export_holds_every_kind_of_work_and_disturbs_none(base, clone, open_
     assert clone.read(saved["work/uncommitted"], "b.txt") == "hidden\n"
     assert clone.files(saved["work/uncommitted"]) == [".gitignore", "a.txt", "b.txt", "done", "new é\n"]
     assert (folder / ".git/index").read_bytes() == index and (folder / "a.txt").read_text() == "edited\n"
+
+
+def test_an_edit_that_keeps_size_and_time_is_exported(base, clone, open_checkout, save):
+    folder, work = open_checkout(base)
+    git(folder, "config", "core.trustctime", "false")
+    os.utime(folder / "a.txt", (1e9, 1e9))
+    git(folder, "update-index", "--refresh")
+    write(folder, {"a.txt": "z\n"})
+    for name in ("a.txt", ".git/index"):
+        os.utime(folder / name, (1e9, 1e9))
+    assert clone.read(save(work, base)["work/uncommitted"], "a.txt") == "z\n"
 
 
 def test_the_files_of_nested_repositories_are_exported(base, clone, open_checkout, save):
