@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from factory.domain.checks import Recipe, Step
+from factory.domain.errors import BadInput
 from factory.runs.jobs import CheckJob, Ending, Report, Site
 from factory.runs.supervisor.ending import Stop
 from factory.runs.supervisor.output import ProgressFile, cleaned
@@ -29,7 +30,9 @@ def run_check(job: CheckJob, site: Site) -> Report:
 
 
 def _steps(recipe: Recipe, workspace: Workspace, shell: Shell) -> Iterator[Step]:
-    new = workspace.prepare(reuse=workspace.source.branch is not None)
+    if workspace.source.branch:
+        raise BadInput("A check needs a detached checkout of its own: a coder's may differ from its commit.")
+    new = workspace.prepare(reuse=False)
     if setup := Setup(workspace, recipe.setup, shell).ensure(new=new):
         yield setup
         if not setup.passed:
