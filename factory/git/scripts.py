@@ -98,9 +98,9 @@ save() {
     echo "$commit refs/work/$1"
 }
 export GIT_INDEX_FILE="$spare"
-# Git stores afresh every file that is as new as the index, which in a young checkout is most of them. Writing the
-# index marks those that really changed, and after that it can safely be dated later than them all.
-git update-index --force-write-index
+# `git add` would store afresh every file that has another owner in the sandbox, or is as new as the index. Refreshing
+# marks those that really changed, and after that the index can safely be dated later than them all.
+git update-index -q --unmerged --refresh --force-write-index
 touch -t 203801010000 "$spare"
 git add -A
 working=$(git write-tree)
