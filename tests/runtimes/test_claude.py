@@ -1,5 +1,6 @@
 import asyncio
 import json
+import socket
 import subprocess
 import sys
 import time
@@ -117,7 +118,7 @@ def test_a_conversation_that_the_api_rejects_starts_afresh(bench):
     assert bench.model.requests[-1].conversation.prompts == (f"{PACKET.prompt}\n\nMend the result.",)
 
 
-@pytest.mark.parametrize(("refusal", "ending"), [(rate_limited(), "limit"), (overloaded(), "fault")])
+@pytest.mark.parametrize(("refusal", "ending"), [(rate_limited(), "limit"), (overloaded(), "outage")])
 def test_a_busy_api_is_not_pressed_and_costs_no_conversation(bench, refusal, ending):
     session = bench.run().session
     bench.model.script = steps(refusal)
@@ -125,6 +126,23 @@ def test_a_busy_api_is_not_pressed_and_costs_no_conversation(bench, refusal, end
         bench.run("Go on.", session=session)
     assert failure.value.ending == ending
     assert len(bench.model.requests) <= 4 and set(bench.sessions) == {session}
+
+
+@pytest.mark.parametrize(("status", "ending"), [(500, "outage"), (503, "outage"), (400, "fault"), (404, "fault")])
+def test_only_an_error_that_any_task_would_meet_is_an_outage(bench, status, ending):
+    bench.model.script = steps(error(status, "api_error", "No."))
+    with pytest.raises(RuntimeFailure) as failure:
+        bench.run()
+    assert failure.value.ending == ending
+
+
+def test_an_api_that_cannot_be_reached_is_an_outage(bench):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        bench.config = replace(bench.config, base_url=f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        with pytest.raises(RuntimeFailure) as failure:
+            bench.run()
+    assert failure.value.ending == "outage"
 
 
 def test_a_claude_that_dies_is_a_fault_in_its_own_words(bench):

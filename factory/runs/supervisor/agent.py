@@ -59,7 +59,7 @@ class _Run:
         try:
             report = Report("done", result=self._work())
         except RuntimeFailure as failure:
-            stopped = self._shell.stop.requested and failure.ending == "fault"
+            stopped = self._shell.stop.requested and failure.ending in ("fault", "outage")
             report = Report("stopped" if stopped else failure.ending, str(failure), retry_at=failure.retry_at)
         except Exception as error:
             report = Report(*self._shell.stop.explain(error))

@@ -22,5 +22,8 @@ def api_failure(kind: str | None, words: str, payer: Key | Login, resets_at: flo
             return RuntimeFailure("fault", "Claude's login was renewed during the run. The next run uses the new one.")
         case "authentication_failed":
             return RuntimeFailure("login", f"Claude refused the credential ({words}). {payer.remedy}")
-    advice = "If this lasts, check the runtime's `base_url` and models in config.toml."
-    return RuntimeFailure("fault", f"The model's API failed ({words}). {advice}")
+        case "server_error":  # A 5xx, or no connection.
+            advice = "If this lasts, check the network and the runtime's `base_url` in config.toml."
+            return RuntimeFailure("outage", f"The model's API failed ({words}). {advice}")
+    advice = "Check the runtime's `base_url` and models in config.toml."
+    return RuntimeFailure("fault", f"The model's API refused the request ({words}). {advice}")
