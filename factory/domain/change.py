@@ -31,3 +31,4 @@ class Change(Record, frozen=True):
     markers: tuple[str, ...] = ()
     """Files to which the change adds conflict markers."""
     secrets: tuple[Secret, ...] = ()
+    fork_tree: str = ""

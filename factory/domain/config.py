@@ -9,7 +9,7 @@ AgentRole = Literal["boss", "director", "lead", "coder", "reviewer", "qa", "judg
 Tier = Literal["light", "standard", "strong"]
 Count = Annotated[int, Meta(ge=1)]
 Amount = Annotated[float, Meta(gt=0)]
-Port = Annotated[int, Meta(ge=1, le=65535)]
+Port = Annotated[int, Meta(ge=1024, le=65535)]
 
 PROTECTED = (
     ".github/workflows/",

@@ -1,5 +1,7 @@
 """The ways in which a command stops early. Each message names the cause and the fix."""
 
+from collections.abc import Sequence
+
 
 class FactoryError(Exception):
     """Something is broken: the machine, a repository, a service."""
@@ -29,3 +31,11 @@ class IntegrityError(FactoryError):
     """The log, its views and git history do not agree."""
 
     exit_code = 5
+
+
+class Conflict(FactoryError):
+    """Two commits do not merge."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        super().__init__(f"The changes conflict in {', '.join(paths[:20]) or 'a renamed folder'}.")
+        self.paths = tuple(paths) or ("a renamed folder",)

@@ -13,7 +13,7 @@ from factory.domain.project import Project, Trouble
 from factory.domain.run import CHORES, Run
 from factory.domain.task import Task, Verdict
 from factory.domain.usage import Usage
-from factory.domain.work import OWNER, Conversation, Effort, Message
+from factory.domain.work import MAX_FAULTS, OWNER, Conversation, Effort, Message
 
 Work = TypeVar("Work", Task, Goal)
 
@@ -27,7 +27,16 @@ def born(event: Event) -> Task | Goal | Run | None:
     match fact:
         case f.TaskFiled() if project and task:
             return Task(
-                task, project, fact.brief, at, at, goal, fact.org, fact.priority, fact.after, escalations=fact.escalations
+                task,
+                project,
+                fact.brief,
+                at,
+                at,
+                goal,
+                fact.org,
+                fact.priority,
+                fact.after,
+                escalations=fact.escalations,
             )
         case f.Requested() if project and goal:
             return Goal(goal, project, fact.request, at, at, fact.org, fact.review_plan)
@@ -54,10 +63,15 @@ def task(task: Task, event: Event) -> Task:
 
 def _built(task: Task, fact: f.Fact) -> Task:
     match fact:
-        case f.Committed(change, by, summary, lessons):
+        case f.Committed(change, by, summary, lessons, proposal):
             rounds = task.rounds + (by == "coder")
             task = replace(task, change=change, started=True, rounds=rounds, note="", dispute=None)
-            return replace(task, summary=summary or task.summary, lessons=lessons or task.lessons)
+            return replace(
+                task,
+                summary=summary or task.summary,
+                lessons=lessons or task.lessons,
+                proposal=proposal or task.proposal,
+            )
         case f.RoundWasted(note):
             return replace(task, rounds=task.rounds + 1, note=note)
         case f.Checked(check):
@@ -120,6 +134,10 @@ def _steered(work: Work, fact: f.Fact) -> Work:
             return replace(work, hold=None, effort=replace(work.effort, faults=0))
         case f.Retried():
             return replace(work, hold=None, effort=replace(work.effort, faults=0, spent=Usage()))
+        case f.Reprieved():
+            return replace(
+                work, effort=replace(work.effort, faults=MAX_FAULTS - 1, reprieves=work.effort.reprieves + 1)
+            )
         case f.Cancelled(by, reason):
             return replace(work, end="cancelled", end_reason=f"by the {by}: {reason}" if reason else f"by the {by}")
         case f.Said(sender, text):
@@ -137,7 +155,7 @@ def _effort(effort: Effort, ended: f.RunEnded, at: float) -> Effort:
         effort = replace(effort, conversation=Conversation(ended.runtime, ended.session))
     if ended.outcome in ("fault", "lost"):
         return replace(effort, faults=effort.faults + 1, last_fault=f"{ended.role}: {ended.detail}", faulted_at=at)
-    return replace(effort, faults=0) if ended.outcome in ("done", "passed", "failed") else effort
+    return replace(effort, faults=0, reprieves=0) if ended.outcome in ("done", "passed", "failed") else effort
 
 
 def goal(goal: Goal, event: Event) -> Goal:
@@ -199,6 +217,8 @@ def project(project: Project, event: Event) -> Project:
             return replace(project, base=base, base_since=at, lost_swaps=lost, staked=False, obstructed=None)
         case f.Unreachable(reason):
             return replace(project, unreachable=_again(project.unreachable, reason, at))
+        case f.RunEnded("sync" | "land", "fault" | "lost", detail):
+            return replace(project, unreachable=_again(project.unreachable, detail, at))
         case f.RunStarted(order) if order.batch:
             return replace(project, staked=True)
         case f.RunEnded(steps=steps) if seconds := [s.seconds for s in steps if s.kind == "check" and s.passed]:
@@ -264,7 +284,9 @@ def _runtime(state: RuntimeState, ended: f.RunEnded, at: float) -> RuntimeState:
         case "limit" | "outage":
             setbacks = state.setbacks + 1
             until = max(ended.retry_at or 0, at + min(2**setbacks, 3600))
-            return RuntimeState(ended.detail, until if setbacks < MAX_RUNTIME_SETBACKS else None, setbacks, state.window)
+            return RuntimeState(
+                ended.detail, until if setbacks < MAX_RUNTIME_SETBACKS else None, setbacks, state.window
+            )
         case "done" | "passed" | "failed" if not paused:
             return RuntimeState(window=state.window)
     return state

@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from factory.domain.change import Change
-from factory.domain.checks import Check, Step
+from factory.domain.checks import Check, Recipe, Step
 from factory.domain.config import Tier
 from factory.domain.controls import Schedule
 from factory.domain.goal import Staffing
@@ -89,6 +89,7 @@ class Committed(Fact, frozen=True):
     by: str
     summary: str = ""
     lessons: tuple[str, ...] = ()
+    proposal: Recipe | None = None
 
 
 class RoundWasted(Fact, frozen=True):
@@ -157,6 +158,10 @@ class Released(Fact, frozen=True):
 
 class Retried(Fact, frozen=True):
     """The owner reset its caps."""
+
+
+class Reprieved(Fact, frozen=True):
+    """Held for its faults, it gets one more try, in case the machine has recovered."""
 
 
 class Cancelled(Fact, frozen=True):
@@ -272,6 +277,12 @@ class Noticed(Fact, frozen=True):
     command: str = ""
 
 
+class Delivered(Fact, frozen=True):
+    """The notices up to this event have been sent on."""
+
+    upto: int
+
+
 class Audited(Fact, frozen=True):
     events: int
     commits: int
@@ -281,3 +292,6 @@ class Restored(Fact, frozen=True):
     """The log was put back from a backup; whatever happened after that backup is missing from it."""
 
     backup: str
+
+
+KINDS: dict[str, type[Fact]] = {str(fact.__struct_config__.tag): fact for fact in Fact.__subclasses__()}

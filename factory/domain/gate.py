@@ -102,7 +102,9 @@ def _clean(task: Task) -> Condition:
         return Condition("change", False, "nothing is committed yet")
     found = "; ".join(blemishes(task))
     size = f"{task.change.lines} lines in {task.change.files} files"
-    return Condition("change", not found, found or f"commit {task.change.commit[:12]}, revision {task.revision}, {size}")
+    return Condition(
+        "change", not found, found or f"commit {task.change.commit[:12]}, revision {task.revision}, {size}"
+    )
 
 
 def _checked(task: Task, policy: Policy) -> Condition:

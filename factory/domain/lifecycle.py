@@ -7,7 +7,7 @@ from factory.domain.config import AgentRole
 from factory.domain.goal import Goal
 from factory.domain.project import Policy
 from factory.domain.task import Task, VerdictRole
-from factory.domain.work import FACTORY, OWNER, Hold
+from factory.domain.work import FACTORY, MAX_FAULTS, OWNER, Hold
 
 TaskStatus = Literal["todo", "coding", "checking", "reviewing", "judging", "landing", "merged", "held", "cancelled"]
 GoalStatus = Literal["proposed", "planning", "active", "done", "held", "cancelled"]
@@ -32,16 +32,28 @@ def of_task(task: Task, policy: Policy) -> Standing:
         return Standing("landing", "moving the base")
     if task.hold:
         return _held(task, task.hold)
-    if not policy.check:
-        fix = f"factory config set projects.{task.project}.check COMMAND"
-        return Standing("held", "the project has no check, so nothing can land", command=fix)
+    if task.effort.faults >= MAX_FAULTS:
+        return _faulty(task)
+    if not policy.check and task.change and not gate.fails(task):
+        return _without_check(task)
     if task.dispute is not None:
         return Standing("judging", "the coder disputes a finding", ("judge",))
-    if not task.change or (setback(task, policy)):
+    if not task.change or setback(task, policy):
         return _coding(task, policy)
     if not gate.current_check(task, policy):
         return Standing("checking")
     return _under_review(task, policy)
+
+
+def _without_check(task: Task) -> Standing:
+    """A project's first task may be coded without one, since its job includes proposing it."""
+    reason = "the project has no check, so nothing can land"
+    if not task.proposal:
+        return Standing("held", reason, command=f"factory config set projects.{task.project}.check COMMAND")
+    setup = f" after the set-up `{task.proposal.setup}`" if task.proposal.setup else ""
+    return Standing(
+        "held", f"{reason}; the coder proposes `{task.proposal.check}`{setup}", command=f"factory approve {task.id}"
+    )
 
 
 def setback(task: Task, policy: Policy) -> str:
@@ -84,6 +96,11 @@ def _held(task: Task, hold: Hold) -> Standing:
     return Standing("held", _told(hold), command=f"factory {verb} {task.id}")
 
 
+def _faulty(work: Task | Goal) -> Standing:
+    reason = f"{MAX_FAULTS} runs in a row were cut short; the last, {work.effort.last_fault}"
+    return Standing("held", reason, command=f"factory retry {work.id}")
+
+
 def _told(hold: Hold) -> str:
     return hold.reason if hold.by == FACTORY else f"{hold.by}: {hold.reason}"
 
@@ -95,6 +112,8 @@ def of_goal(goal: Goal) -> Standing:
     if hold := goal.hold:
         commands = {FACTORY: f"factory retry {goal.id}", OWNER: f"factory approve {goal.id}"}
         return Standing("held", _told(hold), command=commands.get(hold.by, f'factory answer {goal.id} "…"'))
+    if goal.effort.faults >= MAX_FAULTS:
+        return _faulty(goal)
     if not goal.success:
         return Standing("proposed", roles=("boss",))
     if not goal.staffing:

@@ -119,6 +119,8 @@ class Work(Result):
     status: Literal["done", "dispute", "setup"]
     summary: Text = Field("", description="What you changed and why; or, in a dispute, your argument.")
     lessons: list[Text] = Field([], max_length=5, description="Lasting facts about this project, a sentence each.")
+    check: Text = Field("", description="Only if the project has no check: the shell command that should be it.")
+    setup: Text = Field("", description="With `check`: the shell command that installs what it needs, if anything.")
 
 
 class Finding(Result):

@@ -2,6 +2,7 @@
 
 from typing import Literal, TypeGuard, get_args
 
+from factory.domain import ids
 from factory.domain.checks import Recipe, Step
 from factory.domain.config import AgentRole
 from factory.domain.process import Process
@@ -18,16 +19,19 @@ AGENTS: tuple[AgentRole, ...] = get_args(AgentRole)
 CHECKS: tuple[CheckRole, ...] = get_args(CheckRole)
 CHORES: tuple[ChoreRole, ...] = get_args(ChoreRole)
 
-Ending = Literal["done", "invalid", "unfinished", "stopped", "stuck", "overspent", "limit", "login", "outage", "fault"]
+Ending = Literal[
+    "done", "invalid", "unfinished", "stopped", "stuck", "overspent", "limit", "login", "outage", "fault", "lost"
+]
 """How a job ended.
 
 done: a valid result. invalid: none, even after a repair. unfinished: a coder said "done" twice without committing
 a change. stopped: SIGTERM. stuck: the watchdog. overspent: the allowance. limit: a usage limit. login: an expired login
-or empty credit. outage: the model's API. fault: this machine, or the agent's own process.
+or empty credit. outage: the model's API. fault: this machine, or the agent's own process. lost: the
+supervisor died without a word.
 """
 
-Outcome = Ending | Literal["passed", "failed", "blocked", "superseded", "lost"]
-"""How a run ended: as its job did, or what its result came to. A lost run's process died without a word."""
+Outcome = Ending | Literal["passed", "failed", "blocked", "superseded"]
+"""How a run ended: as its job did, or what its result came to."""
 
 
 def is_agent(role: Role) -> TypeGuard[AgentRole]:
@@ -43,6 +47,8 @@ class Order(Record, frozen=True):
     """What it checks out: the task's commit, a candidate or the base."""
     tree: str | None = None
     revision: int = 0
+    dispute: bool = False
+    """A judge is to rule on a dispute, not on the merge."""
     recipe: Recipe | None = None
     batch: tuple[str, ...] = ()
     """For the merge queue's check, the tasks in the candidate. For the cleaner, the workspaces to remove."""
@@ -70,6 +76,10 @@ class Run(Record, frozen=True):
     usage: Usage = Usage()
     steps: tuple[Step, ...] = ()
     refused_hosts: tuple[str, ...] = ()
+
+    @property
+    def number(self) -> int:
+        return ids.number(self.id)
 
     @property
     def role(self) -> Role:

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from factory.domain.change import Change
-from factory.domain.checks import Check
+from factory.domain.checks import Check, Recipe
 from factory.domain.config import Tier
 from factory.domain.errors import BadInput
 from factory.domain.packet import Criterion
@@ -37,7 +37,9 @@ class Brief(Record, frozen=True):
         if any(not item.strip() for items in lists for item in items):
             raise BadInput("a criterion, proof or scope entry is blank; fill it in or leave it out")
         if len(self.spec) + sum(len(item) for items in lists for item in items) > MAX_TEXT:
-            raise BadInput(f"a task's text is at most {MAX_TEXT:,} characters; split it, or name a file in the repository")
+            raise BadInput(
+                f"a task's text is at most {MAX_TEXT:,} characters; split it, or name a file in the repository"
+            )
 
     @property
     def criteria(self) -> tuple[Criterion, ...]:
@@ -103,6 +105,8 @@ class Task(Record, frozen=True):
     """The runs that have worked on it as its coder."""
     summary: str = ""
     lessons: tuple[str, ...] = ()
+    proposal: Recipe | None = None
+    """The check and set-up that its coder suggests, for a project that has none."""
     note: str = ""
     """Why the coder's last round counted for nothing."""
 

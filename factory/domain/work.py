@@ -8,6 +8,8 @@ from factory.domain.usage import Usage
 OWNER = "owner"
 FACTORY = "factory"
 
+MAX_FAULTS = 5
+
 
 class About(NamedTuple):
     """The records that an event concerns."""
@@ -50,5 +52,7 @@ class Effort(Record, frozen=True):
     """Runs in a row that the machine cut short."""
     last_fault: str = ""
     faulted_at: float = 0
+    reprieves: int = 0
+    """Further tries that it has been given, long apart, after being held for its faults."""
     conversation: Conversation | None = None
     """The coder's or the boss's, to resume."""

@@ -3,13 +3,13 @@
 import fcntl
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from factory.domain.errors import BadInput, FactoryError
+from factory.domain.errors import BadInput, Conflict
 from factory.git import attachments
 from factory.git import bundle as bundles
 from factory.git.process import GIT, Git, GitError, decode, isolated_environment, owner_environment
@@ -35,12 +35,6 @@ _CONFIG = """\
 # These override a tree's own attributes. Source code is text even with a NUL in it, which would hide it from review.
 _SOURCE = "py js jsx mjs cjs ts tsx go rs rb php sh c h cc cpp java kt cs sql json toml yaml yml html md"
 _ATTRIBUTES = "* !diff !merge\n" + "".join(f"*.{suffix} diff\n" for suffix in _SOURCE.split())
-
-
-class Conflict(FactoryError):
-    def __init__(self, paths: Sequence[str]) -> None:
-        super().__init__(f"The changes conflict in {', '.join(paths[:20]) or 'a renamed folder'}.")
-        self.paths = tuple(paths)
 
 
 class Commit(NamedTuple):

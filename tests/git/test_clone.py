@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
-from factory.domain.errors import BadInput
+from factory.domain.errors import BadInput, Conflict
 from factory.git import bundle, checkout
 from factory.git import clone as clone_module
-from factory.git.clone import Clone, Conflict
+from factory.git.clone import Clone
 from factory.git.process import Git, GitError
 from tests.support.repos import commit, git, head, write
 

@@ -1,0 +1,80 @@
+"""The owner's decisions about a task or a goal, as the facts that they amount to. None of them is a force flag."""
+
+from collections.abc import Sequence
+
+from factory.domain import facts, gate
+from factory.domain.change import Change
+from factory.domain.errors import BadInput, Refused
+from factory.domain.facts import Fact
+from factory.domain.goal import Goal
+from factory.domain.task import MAX_TEXT, Brief, Finding, Task, Verdict, VerdictRole
+from factory.domain.work import OWNER, Hold
+
+
+def require_open(work: Task | Goal) -> None:
+    if work.end:
+        undo = f"; `factory revert {work.id}` undoes it" if work.end == "merged" else ""
+        raise Refused(f"too late: {work.id} is {work.end}{undo}")
+    if isinstance(work, Task) and work.merge:
+        raise Refused(f"too late: {work.id} is landing now; `factory revert {work.id}` undoes it afterwards")
+
+
+def words(text: str, what: str) -> str:
+    if not text.strip():
+        raise BadInput(f"the {what} is empty")
+    if len(text) > MAX_TEXT:
+        raise BadInput(f"the {what} is over {MAX_TEXT:,} characters; shorten it, or name a file in the repository")
+    return text.strip()
+
+
+def _change(task: Task, commit: str | None) -> Change:
+    """A decision is about the commit that the owner looked at, when they name it."""
+    if not task.change:
+        raise Refused(f"{task.id} has no commit yet; `factory why {task.id}` shows where it stands")
+    if commit is not None and not (len(commit) >= 4 and task.change.commit.startswith(commit.lower())):
+        raise Refused(
+            f"{task.id} is at {task.change.commit[:12]}, not {commit}; look again with `factory diff {task.id}`"
+        )
+    return task.change
+
+
+def approve(work: Task | Goal, commit: str | None, false_alarm: bool) -> Sequence[Fact]:
+    """Releases a hold. It never replaces a verdict."""
+    released = [facts.Released()] if work.hold else []
+    if isinstance(work, Goal) or (not work.change and commit is None):
+        if not released:
+            raise Refused(f"nothing about {work.id} waits for your approval")
+        return released
+    change = _change(work, commit)
+    if gate.blemishes(work) and not false_alarm and not released:
+        raise Refused(f"{work.id} has {gate.blemishes(work)[0]}; if that is harmless, add --false-alarm")
+    alarms = (*(secret.fingerprint for secret in change.secrets), *change.markers) if false_alarm else ()
+    return [facts.Approved(change.commit, work.revision, alarms), *released]
+
+
+def verdict(task: Task, role: VerdictRole, passed: bool, reason: str, commit: str | None) -> Sequence[Fact]:
+    """The owner stands in for a role, or as `owner` sends the change back to its coder."""
+    change, reason = _change(task, commit), words(reason, "reason")
+    findings = () if passed else (Finding("blocker", reason),)
+    given = Verdict(role, None, change.commit, change.tree, task.revision, passed, reason, findings)
+    return [facts.VerdictGiven(given), *([facts.Released()] if task.hold else [])]
+
+
+def hold(work: Task | Goal, reason: str) -> Sequence[Fact]:
+    at = f" at {work.commit[:12]}" if isinstance(work, Task) and work.commit else ""
+    return [facts.Held(Hold(OWNER, (reason or "held") + at))]
+
+
+def tell(text: str) -> Sequence[Fact]:
+    return [facts.Said(OWNER, words(text, "message"))]
+
+
+def answer(work: Task | Goal, text: str) -> Sequence[Fact]:
+    if not work.hold:
+        raise Refused(f"{work.id} has asked nothing; `factory tell {work.id}` sends it a message")
+    return [*tell(text), facts.Released()]
+
+
+def edit(task: Task, brief: Brief) -> Sequence[Fact]:
+    brief.validate()
+    return [] if brief == task.brief else [facts.TaskEdited(brief, OWNER)]

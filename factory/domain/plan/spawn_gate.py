@@ -1,0 +1,131 @@
+"""The spawn gate: of the runs that are due, which may start now."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from factory.domain import ids, lifecycle, paths
+from factory.domain.plan import staffing
+from factory.domain.plan.steps import Log, Start, Wait, Want
+from factory.domain.run import CHECKS, CHORES, Run, is_agent
+from factory.domain.snapshot import Snapshot
+from factory.domain.task import Task
+
+MB = 1 << 20
+RUN_MEMORY = 400 * MB
+"""What a run is assumed to take before it shows in the machine's figures: a supervisor, an agent CLI and its tools."""
+WARM_UP = 20
+AGEING = 3600
+"""Seconds of waiting that are worth one step of priority."""
+
+_FINISHING = {"check": 0, "proof": 0, "judge": 0, "reviewer": 1, "qa": 1}
+_RUNS_CODE = ("coder", "qa", "pm", *CHECKS)
+
+
+class SpawnGate:
+    def __init__(self, snapshot: Snapshot, now: float) -> None:
+        self.snapshot, self.config, self.now = snapshot, snapshot.config, now
+        self.running = [run for run in snapshot.runs if run.role not in CHORES]
+        self.under_way = [
+            task
+            for task in snapshot.tasks.values()
+            if task.started and lifecycle.of_task(task, snapshot.projects[task.project].policy).status != "held"
+        ]
+
+    def admit(self, wants: Sequence[Want]) -> Iterator[Start | Wait | Log]:
+        for want in self._in_turn(wants):
+            if self._is_running(want):
+                continue
+            step = self._decide(want)
+            if isinstance(step, Start):
+                project, goal, task, _ = step.about
+                self.running.append(Run("", step.order, self.now, project, goal, task))
+            yield step
+
+    def _in_turn(self, wants: Sequence[Want]) -> list[Want]:
+        """Finishing comes before starting; then the project with the fewest runs; then priority, raised by waiting."""
+        share = Counter(run.project for run in self.running)
+        turns: list[tuple[int, int, int, Want]] = []
+        for want in sorted(wants, key=self._urgency):
+            share[want.work.project] += 1
+            turns.append((self._urgency(want)[0], share[want.work.project], len(turns), want))
+        return [want for *_, want in sorted(turns)]
+
+    def _urgency(self, want: Want) -> tuple[int, int, int]:
+        work = want.work
+        fresh = isinstance(work, Task) and not work.started
+        priority = work.priority if isinstance(work, Task) else 0
+        stage = -1 if want.order.batch else _FINISHING.get(want.order.role, 3 if fresh else 2)
+        return stage, -priority - int((self.now - work.moved) // AGEING), ids.number(work.id)
+
+    def _is_running(self, want: Want) -> bool:
+        """Tasks on one base want the same check of it."""
+        order = want.order
+        return order.role in CHECKS and any(
+            (run.project, run.order.tree, run.order.recipe) == (want.work.project, order.tree, order.recipe)
+            for run in self.running
+        )
+
+    def _decide(self, want: Want) -> Start | Wait | Log:
+        work, order = want.work, replace(want.order, sandboxed=self.config.sandbox == "on")
+        if self.snapshot.controls.paused:
+            return Wait(work.id, "the factory is paused", "factory resume", owner=True)
+        if work.effort.faults and (due := work.effort.faulted_at + 2 ** (work.effort.faults - 1)) > self.now:
+            return Wait(work.id, f"it backs off after a fault in {work.effort.last_fault}", until=due)
+        if reason := self._slots(want) or self._neighbours(want):
+            return Wait(work.id, reason)
+        if reason := self._headroom():
+            return Wait(work.id, reason, "factory limits", until=self.now + 5)
+        if is_agent(order.role):
+            return staffing.staff(work, order.role, order, self.running, self.snapshot, self.now)
+        return Start(work.about, order)
+
+    def _slots(self, want: Want) -> str | None:
+        agent = is_agent(want.order.role)
+        key, limit = ("max_agents", self.config.max_agents) if agent else ("max_checks", self.config.max_checks)
+        if sum(is_agent(run.role) == agent for run in self.running) >= limit:
+            return f"its {want.order.role} waits for a free slot ({key} = {limit})"
+        return None
+
+    def _neighbours(self, want: Want) -> str | None:
+        work = want.work
+        if want.order.role in _RUNS_CODE and (ports := set(self.config.projects[work.project].ports)):
+            for run in self.running:
+                other = self.config.projects.get(run.project or "")
+                if other and run.role in _RUNS_CODE and (shared := ports.intersection(other.ports)):
+                    return f"it waits its turn at port {min(shared)}"
+        return self._other_coders(work) if isinstance(work, Task) and want.order.role == "coder" else None
+
+    def _other_coders(self, task: Task) -> str | None:
+        """A task doesn't begin until one with the same files has landed: it would only conflict."""
+        coders = [run for run in self.running if run.role == "coder"]
+        goal = self.snapshot.goals.get(task.goal or "")
+        if goal and goal.staffing and sum(run.goal == goal.id for run in coders) >= goal.staffing.parallelism:
+            return f"{goal.id} is staffed with {goal.staffing.parallelism} coders at once"
+        if not task.started and not self.snapshot.projects[task.project].policy.check:
+            begun = (
+                other.id for other in self.snapshot.tasks.values() if other.project == task.project and other.started
+            )
+            if founder := next(begun, None) or next((run.task for run in coders if run.project == task.project), None):
+                return f"the project has no check yet; it waits for {founder}, which is to propose one"
+        rivals = [rival for run in coders if (rival := self.snapshot.tasks.get(run.task or ""))]
+        rivals += [] if task.started else self.under_way
+        for rival in rivals:
+            if rival.project == task.project and paths.overlap(task.brief.scope, rival.brief.scope):
+                return f"it waits for {rival.id}, which works on the same files"
+        return None
+
+    def _headroom(self) -> str | None:
+        """An otherwise idle factory always lets one run through."""
+        machine, limits = self.snapshot.machine, self.config.limits
+        if not machine or not self.running:
+            return None
+        warming = sum(self.now - run.started < WARM_UP for run in self.running)
+        if machine.free_memory - RUN_MEMORY * (warming + 1) < limits.min_free_memory_mb * MB:
+            return "it waits for free memory (limits.min_free_memory_mb)"
+        if machine.free_disk < limits.min_free_disk_mb * MB:
+            return "it waits for free disk (limits.min_free_disk_mb)"
+        if machine.load > limits.max_load:
+            return "it waits for the load to fall (limits.max_load)"
+        return None

@@ -1,0 +1,100 @@
+"""The part of the spawn gate that concerns agents alone: a runtime that is ready, and money to spend."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from factory.domain import facts
+from factory.domain.casting import cast
+from factory.domain.config import AgentRole
+from factory.domain.controls import RuntimeState
+from factory.domain.goal import Goal
+from factory.domain.plan.steps import Log, Start, Wait, log
+from factory.domain.run import Order, Run
+from factory.domain.snapshot import Snapshot
+from factory.domain.task import Task
+from factory.domain.usage import Allowance, Usage
+from factory.domain.work import FACTORY, Hold
+
+
+def staff(
+    work: Task | Goal, role: AgentRole, order: Order, running: Sequence[Run], snapshot: Snapshot, now: float
+) -> Start | Wait | Log:
+    config = snapshot.config
+    settings = cast(config, role, work.project, work.org)
+    runtime, model = settings.runtime or config.runtime, settings.model
+    if pause := paused(runtime, snapshot, now):
+        fallback = config.runtime_named(runtime).fallback
+        if not fallback or paused(fallback, snapshot, now):
+            return pause._replace(subject=work.id)
+        runtime, model = fallback, None
+    limit = config.runtime_named(runtime).max_agents
+    if limit and sum(run.order.runtime == runtime for run in running) >= limit:
+        return Wait(work.id, f"its {role} waits for a free slot (runtimes.{runtime}.max_agents = {limit})")
+    allowance = _allowance(work, running, snapshot)
+    if not isinstance(allowance, Allowance):
+        return allowance
+    if role == "coder" and isinstance(work, Task):
+        goal = snapshot.goals.get(work.goal or "")
+        model = work.tier or model or (goal.staffing.coder_tier if goal and goal.staffing else None)
+    return Start(work.about, replace(order, runtime=runtime, model=model, allowance=allowance))
+
+
+def paused(runtime: str, snapshot: Snapshot, now: float) -> Wait | None:
+    state = snapshot.controls.runtimes.get(runtime, RuntimeState())
+    if state.reason and (state.until is None or state.until > now):
+        reason, command = f"the runtime {runtime} is paused: {state.reason}", f"factory resume {runtime}"
+        return Wait(runtime, reason, command, owner=state.until is None, until=state.until, news=True)
+    window, most = state.window, snapshot.config.limits.max_window
+    if window and window.used >= most and window.resets_at > now:
+        reason = f"the runtime {runtime} has used over {most:.0%} of its subscription's window (limits.max_window)"
+        return Wait(runtime, reason, f"factory resume {runtime}", until=window.resets_at, news=True)
+    return None
+
+
+class _Purse(NamedTuple):
+    key: str
+    usd: float
+    spent: Usage
+    pays_for: Callable[[Run], bool]
+    owner: Task | Goal | None = None
+
+
+def _purses(work: Task | Goal, snapshot: Snapshot) -> list[_Purse]:
+    budget = snapshot.config.budget
+    purses = [_Purse("day", budget.day_usd, snapshot.spent_today, lambda run: True)]
+    if goal := snapshot.goals.get(work.about.goal or ""):
+        usd = min(budget.goal_usd, goal.staffing.budget_usd if goal.staffing else budget.goal_usd)
+        purses.append(_Purse("goal", usd, goal.effort.spent, lambda run: run.goal == work.about.goal, goal))
+    if isinstance(work, Task):
+        purses.append(_Purse("task", budget.task_usd, work.effort.spent, lambda run: run.task == work.id, work))
+    return purses
+
+
+def _allowance(work: Task | Goal, running: Sequence[Run], snapshot: Snapshot) -> Allowance | Wait | Log:
+    """What running agents may still spend is set aside, so that together they cannot pass a budget."""
+    config = snapshot.config
+
+    def worth(usd: float) -> Allowance:
+        return Allowance(usd, round(usd * config.budget.tokens_per_usd))
+
+    allowance = worth(config.budget.run_usd)
+    metered = [run for run in running if config.runtime_named(run.order.runtime or "").kind != "command"]
+    for purse in _purses(work, snapshot):
+        left = worth(purse.usd).less(purse.spent)
+        if left.exhausted:
+            return _spent(work, purse, worth(purse.usd))
+        promised = [run.order.allowance for run in metered if run.order.allowance and purse.pays_for(run)]
+        free = Allowance(left.usd - sum(a.usd for a in promised), left.tokens - sum(a.tokens for a in promised))
+        if promised and (free.usd < allowance.usd / 4 or free.tokens < allowance.tokens / 4):
+            return Wait(work.id, f"running agents may use what is left of budget.{purse.key}_usd")
+        allowance = Allowance(min(allowance.usd, free.usd), min(allowance.tokens, free.tokens))
+    return allowance
+
+
+def _spent(work: Task | Goal, purse: _Purse, whole: Allowance) -> Wait | Log:
+    reason = f"the {purse.key}'s budget of ${whole.usd:g} or {whole.tokens:,} tokens is spent (budget.{purse.key}_usd)"
+    if purse.owner:
+        return log(purse.owner.about, facts.Held(Hold(FACTORY, reason)))
+    return Wait(work.id, reason, "factory config set budget.day_usd DOLLARS", owner=True)

@@ -1,0 +1,114 @@
+"""Steps that belong to no one task: stopping runs, fetching, cleaning, notifying and recurring requests."""
+
+from collections.abc import Iterator
+
+from factory.domain import currency
+from factory.domain.goal import Goal
+from factory.domain.plan.steps import Kill, Recur, Start, Step, Stop, Wait
+from factory.domain.project import Project, Trouble
+from factory.domain.run import ChoreRole, Order, Run
+from factory.domain.snapshot import Snapshot
+from factory.domain.task import Task
+from factory.domain.work import FACTORY, OWNER, About
+
+GRACE = 20
+"""Seconds that a run has to save its work, once asked to stop."""
+FRESH = 60
+"""Seconds for which a fetched base is taken to be current."""
+PATIENT_TRIES = 4
+DEEP_QUEUE = 10
+
+
+def watch(run: Run, snapshot: Snapshot, now: float) -> Iterator[Step]:
+    if run.stop_asked is not None:
+        due = run.stop_asked + GRACE
+        yield Kill(run) if due <= now else Wait(run.id, "it is stopping", until=due)
+    elif reason := _why_stop(run, snapshot, now):
+        yield Stop(run, reason)
+
+
+def time_limit(minutes: float, project: Project | None) -> float:
+    return max(60 * minutes, 10 * project.check_seconds if project else 0)
+
+
+def _why_stop(run: Run, snapshot: Snapshot, now: float) -> str | None:
+    project = snapshot.projects.get(run.project or "")
+    if now - run.started > time_limit(snapshot.config.limits.run_minutes, project):
+        return currency.OVERTIME
+    if not (run.task or run.goal) or not project:
+        return None
+    goal = snapshot.goals.get(run.goal or "")
+    work = snapshot.tasks.get(run.task) if run.task else goal
+    if run.order.batch:
+        moved = not project.base or project.base.commit != run.order.base
+        return "the base moved" if moved else None
+    if any(each and each.hold and each.hold.by == OWNER for each in (work, goal)):
+        return "the owner held it"
+    return currency.superseded(run, work, project.policy)
+
+
+def retry_at(trouble: Trouble) -> float:
+    return trouble.at + min(2.0 ** min(trouble.times, 12), 900)
+
+
+def is_stale(project: Project, now: float) -> bool:
+    return not project.base or now - project.synced > FRESH
+
+
+def is_fetching(project: Project, snapshot: Snapshot) -> bool:
+    return any(run.project == project.id and run.role in ("sync", "land") for run in snapshot.runs)
+
+
+def unreachable(project: Project, trouble: Trouble, due: float | None) -> Wait:
+    patient = due is not None and trouble.times < PATIENT_TRIES
+    return Wait(project.id, trouble.reason, "factory doctor", owner=not patient, until=due)
+
+
+def has_work(project: Project, snapshot: Snapshot) -> bool:
+    """Whether anything could use a newer base. An idle project's repository is left alone."""
+    works: list[Task | Goal] = [*snapshot.tasks.values(), *snapshot.goals.values()]
+    return project.id in snapshot.config.projects and any(w.project == project.id and not w.hold for w in works)
+
+
+def sync(project: Project, snapshot: Snapshot, now: float) -> Iterator[Step]:
+    """A repository on this machine is read by the tick itself. One across a network needs a run."""
+    if project.landing or not has_work(project, snapshot) or is_fetching(project, snapshot):
+        return
+    trouble = project.unreachable
+    if project.id not in snapshot.remote:
+        if trouble:
+            yield unreachable(project, trouble, None)
+    elif trouble and retry_at(trouble) > now:
+        yield unreachable(project, trouble, retry_at(trouble))
+    elif trouble or is_stale(project, now):
+        yield Start(About(project.id), Order("sync"))
+
+
+def chores(snapshot: Snapshot, now: float) -> Iterator[Step]:
+    wanted = {*snapshot.tasks, *snapshot.goals, *(run.holder for run in snapshot.runs)}
+    leftovers = {holder: busy for holder, busy in snapshot.workspaces.items() if holder not in wanted}
+    if any(leftovers.values()):
+        yield Wait(FACTORY, "finished runs are clearing their workspaces", until=now + 0.1)
+    if abandoned := tuple(sorted(holder for holder, busy in leftovers.items() if not busy)):
+        yield from _chore("cleaner", abandoned, snapshot, now)
+    if snapshot.undelivered and snapshot.config.notify:
+        yield from _chore("notify", (), snapshot, now)
+
+
+def _chore(role: ChoreRole, batch: tuple[str, ...], snapshot: Snapshot, now: float) -> Iterator[Step]:
+    trouble = snapshot.controls.failed_chores.get(role)
+    if trouble and (due := trouble.at + min(60 * trouble.times**2, 3600)) > now:
+        yield Wait(
+            role, trouble.reason, "factory resume", owner=role == "cleaner", until=due if role == "cleaner" else None
+        )
+    elif not any(run.role == role for run in snapshot.runs):
+        yield Start(About(), Order(role, batch=batch))
+
+
+def schedules(snapshot: Snapshot, now: float) -> Iterator[Step]:
+    """Upkeep yields to real work: a recurring request is skipped, not queued, when there is enough to do."""
+    crowded = len(snapshot.tasks) >= DEEP_QUEUE or snapshot.controls.paused
+    for name, schedule in snapshot.controls.schedules.items():
+        if schedule.due <= now:
+            gone = schedule.project not in snapshot.config.projects
+            yield Recur(name, skip=crowded or gone or schedule.last_goal in snapshot.goals)
