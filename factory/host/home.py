@@ -25,6 +25,11 @@ class Home(NamedTuple):
     def database(self) -> Path:
         return self.root / "factory.db"
 
+    @property
+    def is_up(self) -> bool:
+        """Whether systemd drives this factory. `factory up` leaves the mark, and `factory down` removes it."""
+        return (self.root / "up").exists()
+
     def clone(self, project: str) -> Path:
         return self.root / "clones" / f"{project}.git"
 
@@ -38,6 +43,10 @@ class Home(NamedTuple):
     def run(self, run: str) -> Path:
         """A run's own files: its packet, its transcript or output, its progress."""
         return self.root / "runs" / run
+
+    @property
+    def workspaces(self) -> list[str]:
+        return [entry.name for entry in (self.root / "work").glob("[GTR]-*")]
 
     def lock(self, name: str) -> Path:
         return self.root / "locks" / name

@@ -1,0 +1,30 @@
+"""Waking whatever drives the tick. If nothing does, a wake-up starts nothing."""
+
+import os
+import select
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from factory.host.home import Home
+
+
+def wake(home: Home) -> None:
+    """`factory run` listens on the pipe; systemd's path unit watches the file. The timer makes up for a failure."""
+    with suppress(OSError):
+        (home.root / "wake").write_bytes(b"")
+    with suppress(OSError), os.fdopen(os.open(home.root / "wake.pipe", os.O_WRONLY | os.O_NONBLOCK), "wb", 0) as pipe:
+        pipe.write(b".")
+
+
+@contextmanager
+def listening(home: Home) -> Iterator[Callable[[float], bool]]:
+    """Gives a function that sleeps for some seconds, or until a wake-up, and says whether there was one."""
+    path = home.root / "wake.pipe"
+    with suppress(FileExistsError):
+        os.mkfifo(path, 0o600)
+    with os.fdopen(os.open(path, os.O_RDWR | os.O_NONBLOCK), "rb", 0) as pipe:  # As a writer too, or it would see EOF.
+
+        def sleep(seconds: float) -> bool:
+            return bool(select.select([pipe], [], [], max(0, seconds))[0] and pipe.read(65536))
+
+        yield sleep

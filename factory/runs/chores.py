@@ -1,0 +1,20 @@
+"""The runs that need neither a model nor a check."""
+
+from factory.domain import facts
+from factory.domain.run import Run
+from factory.domain.work import About
+from factory.runs import cleaner, landing
+from factory.runs.local import LocalWorld
+from factory.store import Store
+
+
+def do(store: Store, world: LocalWorld, run: Run) -> None:
+    match run.role, run.project:
+        case "sync", str(project):
+            store.append(About(project), facts.BaseSeen(world.repository(project).fetch()))
+        case "land", str(project):
+            landing.settle(store, world.repository(project), project)
+        case "cleaner", _:
+            cleaner.clean(store, world, run.order.batch, run.id)
+        case _:
+            raise ValueError(f"{run.role} is not a chore")

@@ -1,0 +1,107 @@
+"""Moving a base, in two steps: one transaction decides and logs it, then git carries it out.
+
+Both steps go by the events and not by the views, so an edited view lands nothing.
+"""
+
+from collections.abc import Sequence
+
+from factory.domain import facts
+from factory.domain.errors import IntegrityError
+from factory.domain.landing import Case
+from factory.domain.project import MAX_LESSONS, Landing, Policy
+from factory.domain.work import About
+from factory.forges.base import BaseMoved, Obstructed
+from factory.runs.world import Repository
+from factory.store import Store
+
+
+def decide(store: Store, repository: Repository, name: str, task_ids: Sequence[str], tree: str) -> None:
+    """Does nothing if the gate's answer has changed since the plan was made."""
+    with store.transaction():
+        project = store.project(name)
+        try:
+            case = _from_events(store, name, task_ids, tree)
+        except IntegrityError as error:
+            store.append(About(), facts.Frozen(str(error)))
+            return
+        if case.refusal() or project.landing or not project.base:
+            return
+        head, merges = str(store.head()), []
+        commit, built = project.base.commit, project.base.tree
+        for task in case.tasks:
+            commit, built = repository.merge(commit, task.commit or "", case.message(task, head))
+            merges.append(commit)
+        if built != tree:
+            return
+        checks = tuple(run.id for run in case.outcome.runs)
+        store.append(
+            About(name), facts.LandingDecided(Landing(project.base.commit, commit, tree, tuple(task_ids), checks))
+        )
+        for task, merge in zip(case.tasks, merges, strict=True):
+            store.append(task.about, facts.Boarded(merge))
+        if case.outcome.flaky:
+            runs = ", ".join(run.id for run in case.outcome.reds)
+            text = (
+                f"The check is flaky: the tree that {', '.join(task_ids)} landed as failed in {runs}, and then passed."
+            )
+            store.append(About(name), facts.Noticed(name, text, f"factory watch {case.outcome.reds[0].id}"))
+
+
+def from_views(store: Store, name: str, task_ids: Sequence[str], tree: str) -> Case:
+    tasks = [store.task(id) for id in task_ids]
+    goals = [store.goal(id) for id in dict.fromkeys(task.goal for task in tasks) if id]
+    frozen = store.controls().frozen is not None
+    return Case(tree, tasks, goals, store.checks_of(name, tree), store.project(name).policy, frozen)
+
+
+def _from_events(store: Store, name: str, task_ids: Sequence[str], tree: str) -> Case:
+    viewed = from_views(store, name, task_ids, tree)
+    policy = store.latest(facts.PolicySet, project=name)
+    logged = Case(
+        tree,
+        [store.replay_task(task.id) for task in viewed.tasks],
+        [store.replay_goal(goal.id) for goal in viewed.goals],
+        [store.replay_run(run.id) for run in viewed.checks],
+        policy.policy if isinstance(policy, facts.PolicySet) else Policy(),
+        isinstance(store.latest(facts.Frozen, facts.Unfrozen), facts.Frozen),
+    )
+    if logged != viewed:
+        raise IntegrityError(f"the views of {', '.join(task_ids)} disagree with the log; run `factory audit`")
+    return logged
+
+
+def settle(store: Store, repository: Repository, name: str) -> None:
+    """Safe to repeat after a crash at any point: git knows whether the landing has happened."""
+    if not (landing := _pending(store, name)):
+        if store.project(name).landing:
+            raise IntegrityError(f"the view of {name} has a landing that the log does not; run `factory audit`")
+        return
+    try:
+        if not repository.has_landed(landing.new):
+            repository.land(landing.old, landing.new)
+    except (BaseMoved, Obstructed) as refusal:
+        if not repository.has_landed(landing.new):
+            _finish(
+                store, name, landing, facts.LandingAbandoned(str(refusal) if isinstance(refusal, Obstructed) else None)
+            )
+            return
+    _finish(store, name, landing, facts.Landed())
+
+
+def _pending(store: Store, name: str) -> Landing | None:
+    latest = store.latest(facts.LandingDecided, facts.Landed, facts.LandingAbandoned, project=name)
+    return latest.landing if isinstance(latest, facts.LandingDecided) else None
+
+
+def _finish(store: Store, name: str, landing: Landing, end: facts.Landed | facts.LandingAbandoned) -> None:
+    with store.transaction():
+        if _pending(store, name) != landing:
+            return
+        store.append(About(name), end)
+        tasks = [store.task(id) for id in landing.tasks]
+        landed = isinstance(end, facts.Landed)
+        for task in tasks:
+            store.append(task.about, facts.Merged(task.merge or "") if landed else facts.Unboarded())
+        if landed and (learned := [lesson for task in tasks for lesson in task.lessons]):
+            lessons = tuple(dict.fromkeys([*store.project(name).lessons, *learned]))
+            store.append(About(name), facts.LessonsSet(lessons[-MAX_LESSONS:]))

@@ -1,0 +1,58 @@
+"""The real world: this machine. Its parts are imported when first used, which an idle tick never does."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from factory import config as settings
+from factory.domain.errors import BadInput
+from factory.domain.machine import Machine
+from factory.domain.progress import Progress
+from factory.host.home import Home
+from factory.host.locks import is_held
+from factory.reports import progress
+from factory.runs.world import Launcher
+
+if TYPE_CHECKING:
+    from factory.runs.repository import GitRepository
+
+
+class LocalWorld:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.config = settings.load(home)
+        self._repositories: dict[str, GitRepository] = {}
+
+    def reload(self) -> None:
+        if (config := settings.load(self.home)) != self.config:
+            self.config, self._repositories = config, {}
+
+    @cached_property
+    def launcher(self) -> Launcher:
+        from factory.host.launchers import DetachedLauncher
+
+        return DetachedLauncher(self.home)
+
+    def is_remote(self, project: str) -> bool:
+        return not Path(self.config.projects[project].repo).is_absolute()
+
+    def repository(self, project: str) -> "GitRepository":
+        from factory.runs.repository import GitRepository
+
+        if project not in self.config.projects:
+            raise BadInput(f"config.toml has no project {project}; `factory project add REPO --name {project}` adds it")
+        if project not in self._repositories:
+            self._repositories[project] = GitRepository(self.home, self.config, project)
+        return self._repositories[project]
+
+    def machine(self) -> Machine:
+        from factory.host import resources
+
+        return resources.measure(self.home.root)
+
+    def workspaces(self) -> Mapping[str, bool]:
+        return {holder: is_held(self.home.lock(holder)) for holder in self.home.workspaces}
+
+    def progress(self, run: str) -> Progress | None:
+        return progress.read(self.home, run)

@@ -1,0 +1,121 @@
+"""One run from start to end: claim it, do its job, record what came of it, and wake the tick."""
+
+import signal
+import traceback
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from factory.domain import facts
+from factory.domain.change import Change
+from factory.domain.config import AgentRole
+from factory.domain.errors import BadInput
+from factory.domain.run import CHECKS, Run, is_agent
+from factory.domain.work import OWNER
+from factory.host import processes
+from factory.host.home import Home
+from factory.host.locks import held
+from factory.host.wake import wake
+from factory.runs import assembly, recorder
+from factory.runs.jobs import Report, Site
+from factory.runs.local import LocalWorld
+from factory.runs.supervisor.ending import describe
+from factory.runs.supervisor.files import remove
+from factory.runs.supervisor.output import BUNDLE
+from factory.store import Store
+
+if TYPE_CHECKING:
+    from factory.domain.results import Result
+
+
+class Done(NamedTuple):
+    report: Report
+    result: "Result | None" = None
+    change: Change | None = None
+
+
+def main(home: Home, id: str) -> None:
+    store = Store.open(home.database)
+    if run := recorder.claim(store, id, processes.current()):
+        perform(store, home, run)
+
+
+def perform(store: Store, home: Home, run: Run) -> None:
+    with held(home.lock(run.holder), wait=True):
+        try:
+            done = _do(store, LocalWorld(home), run)
+        except Exception as error:
+            traceback.print_exc()
+            done = Done(Report("fault", describe(error)))
+        previous = signal.signal(signal.SIGTERM, signal.SIG_IGN)  # What is left is quick, and has been paid for.
+        recorder.record(store, run.id, *done)
+        wake(home)
+        signal.signal(signal.SIGTERM, previous)
+        if run.holder == run.id:
+            remove(home.workspace(run.holder))
+            home.lock(run.holder).unlink()
+
+
+def _do(store: Store, world: LocalWorld, run: Run) -> Done:
+    if is_agent(run.role):
+        return _agent(store, world, run, run.role)
+    if run.role in CHECKS:
+        from factory.runs.supervisor.check import run_check
+
+        return Done(run_check(assembly.check_job(store, world, run), _site(world, run)))
+    from factory.runs import chores
+
+    chores.do(store, world, run)
+    return Done(Report("done"))
+
+
+def _site(world: LocalWorld, run: Run) -> Site:
+    return assembly.site(world, run.project or "", run.holder, run.id)
+
+
+def _agent(store: Store, world: LocalWorld, run: Run, role: AgentRole) -> Done:
+    """Whatever comes back is verified here again, as if the supervisor were a stranger."""
+    from factory.domain import results
+    from factory.runs.supervisor.agent import supervise
+
+    with store.reading():
+        job, listener = assembly.agent_job(store, world, run, role), _Listener(store, run)
+    site = _site(world, run)
+    site.output.mkdir(parents=True, exist_ok=True)
+    (site.output / "packet.json").write_bytes(msgspec.json.encode(job.packet))
+    report = supervise(job, site, listener)
+    try:
+        change = _take_work(store, world, run, report) if role == "coder" else None
+    except Exception as error:
+        return Done(replace(report, ending="fault", detail=describe(error)))
+    try:
+        return Done(report, results.parse(job.packet, report.result) if report.ending == "done" else None, change)
+    except BadInput as flaw:
+        return Done(replace(report, ending="invalid", detail=str(flaw)))
+
+
+def _take_work(store: Store, world: LocalWorld, run: Run, report: Report) -> Change | None:
+    task = store.task(run.about.subject)
+    repository, bundle = world.repository(task.project), world.home.run(run.id) / BUNDLE
+    if bundle.exists():
+        repository.clone.receive(bundle, task.id, run.id)
+        bundle.unlink()
+    if report.ending != "done" or not report.head or not run.order.base:
+        return None
+    return repository.adopt(task, run.order.base, report.head, store.project(task.project).policy.check)
+
+
+class _Listener:
+    def __init__(self, store: Store, run: Run) -> None:
+        self._store, self._run = store, run
+        self._heard = len(store.work(run.about.subject).messages)
+
+    def denied(self, tool: str, call: str, reason: str) -> None:
+        self._store.append(self._run.about, facts.Denied(tool, call, reason))
+
+    def messages(self) -> Sequence[str]:
+        new = self._store.work(self._run.about.subject).messages[self._heard :]
+        self._heard += len(new)
+        return [message.text for message in new if message.sender == OWNER]

@@ -1,0 +1,103 @@
+"""Reading the log and the world into a snapshot."""
+
+from collections.abc import Sequence
+
+from factory.domain import facts, ids
+from factory.domain.errors import Conflict, FactoryError
+from factory.domain.goal import Goal
+from factory.domain.plan import queue, upkeep
+from factory.domain.project import Base, Project
+from factory.domain.snapshot import Candidate, Lineup, Snapshot
+from factory.domain.task import Task
+from factory.domain.usage import Usage
+from factory.domain.work import About
+from factory.runs.world import Repository, World
+from factory.store import Store
+from factory.store.log import Head
+from factory.store.views import OPEN_GOALS, OPEN_TASKS
+
+DAY = 24 * 3600
+
+
+def look(store: Store, world: World) -> tuple[Snapshot, Head]:
+    """The snapshot, and the head of the log that it was read at."""
+    snapshot, head = _read(store, world)
+    local = [p for p in snapshot.projects.values() if upkeep.has_work(p, snapshot) and p.id not in snapshot.remote]
+    for project in local:
+        _see_base(store, world, project)
+    if store.head() != head:
+        snapshot, head = _read(store, world)
+    lineups = {project.id: _lineup(world, project, snapshot) for project in snapshot.projects.values()}
+    trees = {(name, candidate.tree) for name, lineup in lineups.items() for candidate in lineup.candidates}
+    trees |= {(project.id, project.base.tree) for project in snapshot.projects.values() if project.base}
+    for task in snapshot.tasks.values():
+        if task.change and not task.hold:
+            trees |= {(task.project, task.change.tree), (task.project, task.change.fork_tree)}
+    checks = {key: store.checks_of(*key) for key in trees} if snapshot.tasks else {}
+    machine = world.machine() if snapshot.runs or snapshot.tasks or snapshot.goals else None
+    return snapshot._replace(lineups=lineups, checks=checks, machine=machine), head
+
+
+def _read(store: Store, world: World) -> tuple[Snapshot, Head]:
+    workspaces = world.workspaces()  # Before the log: a workspace is made only after its run has been logged.
+    with store.reading():
+        tasks = {task.id: task for task in store.views.where(Task, OPEN_TASKS)}
+        goals = {goal.id: goal for goal in store.views.where(Goal, OPEN_GOALS)}
+        ended = {id for task in tasks.values() if not task.started for id in task.after if id not in tasks}
+        status = "select status from tasks where number = ?"
+        snapshot = Snapshot(
+            world.config,
+            store.controls(),
+            {project.id: project for project in store.views.where(Project)},
+            goals,
+            tasks,
+            store.active_runs(),
+            cancelled=frozenset(id for id in ended if store.value(status, ids.number(id)) == "cancelled"),
+            remote=frozenset(filter(world.is_remote, world.config.projects)),
+            spent_today=store.spent_since(store.clock() - DAY) if tasks or goals else Usage(),
+            workspaces=workspaces,
+            undelivered=bool(world.config.notify and store.undelivered()),
+        )
+        return snapshot, store.head()
+
+
+def _see_base(store: Store, world: World, project: Project) -> None:
+    if project.landing:
+        return  # Whether that landing has happened is settled first.
+    try:
+        base = world.repository(project.id).fetch()
+    except (FactoryError, OSError) as error:
+        if not project.unreachable or project.unreachable.reason != str(error):
+            store.append(About(project.id), facts.Unreachable(str(error)))
+    else:
+        if base != project.base or project.unreachable:
+            store.append(About(project.id), facts.BaseSeen(base))
+
+
+def _lineup(world: World, project: Project, snapshot: Snapshot) -> Lineup:
+    idle = snapshot.controls.frozen is not None or project.unreachable or queue.is_busy(project, snapshot)
+    if idle or not project.base or project.id not in world.config.projects:
+        return Lineup()
+    if not (members := queue.members(project, snapshot)):
+        return Lineup()
+    try:
+        return _merge_in_turn(world.repository(project.id), project.base, members, world.config.max_batch)
+    except (FactoryError, OSError) as error:
+        return Lineup(obstacles={task.id: f"it cannot be merged: {error}" for task in members})
+
+
+def _merge_in_turn(repository: Repository, base: Base, members: Sequence[Task], size: int) -> Lineup:
+    """A task that conflicts only with those ahead of it sits this batch out: they may yet fail."""
+    obstacles = repository.obstacles({task.id: task.change.paths for task in members if task.change})
+    candidates: list[Candidate] = []
+    conflicts = {}
+    for task in (task for task in members if task.id not in obstacles):
+        if len(candidates) == size:
+            break
+        tip = candidates[-1].commit if candidates else base.commit
+        try:
+            candidates.append(Candidate(task.id, *repository.merge(tip, task.commit or "", f"Try {task.id}")))
+        except Conflict as conflict:
+            if not candidates:
+                conflicts[task.id] = conflict.paths
+    return Lineup(candidates, conflicts, obstacles)

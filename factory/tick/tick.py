@@ -1,0 +1,29 @@
+"""One tick. It never waits for anything slow, and it may be killed between any two lines."""
+
+from factory.domain.plan import plan
+from factory.domain.plan.steps import Plan
+from factory.runs.world import World
+from factory.store import Store
+from factory.store.policies import adopt_policies
+from factory.tick import waits
+from factory.tick.apply import apply
+from factory.tick.look import look
+from factory.tick.reap import reap
+
+MAX_PASSES = 200
+
+
+def tick(store: Store, world: World) -> Plan:
+    """Goes round until the log is still, and returns that last plan. The caller holds the tick's lock."""
+    for _ in range(MAX_PASSES):
+        reap(store, world)
+        adopt_policies(store, world.config)
+        snapshot, seen = look(store, world)
+        planned = plan(snapshot, store.clock())
+        for action in planned.actions:
+            apply(action, store, world)
+        if store.head() == seen:
+            waits.save(store, planned.waits)
+        if store.head() == seen:
+            break
+    return planned
