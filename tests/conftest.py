@@ -75,3 +75,11 @@ def pytest_report_collectionfinish(config, items):
     """ci/test reads this line to install only what the chosen tests need."""
     markers = sorted({marker.name for item in items for marker in item.iter_markers()})
     return [f"markers in use: {' '.join(markers)}"] if config.option.collectonly else []
+
+
+@pytest.fixture
+def shop(tmp_path):
+    from tests.support.factory import Shop
+
+    with Shop(tmp_path) as made:
+        yield made

@@ -1,0 +1,48 @@
+"""Every command, under its heading in `factory --help`, with the module that defines it."""
+
+SECTIONS = {
+    "Start": {"demo": "demo", "init": "project", "run": "run", "ask": "run", "boss": "boss"},
+    "Look": {
+        "status": "status",
+        "inbox": "status",
+        "agents": "status",
+        "watch": "watch",
+        "why": "why",
+        "diff": "why",
+        "runs": "history",
+        "log": "history",
+        "serve": "serve",
+    },
+    "Decide": {
+        "approve": "decisions",
+        "reject": "decisions",
+        "verdict": "decisions",
+        "answer": "decisions",
+        "tell": "decisions",
+        "hold": "decisions",
+        "stop": "decisions",
+        "retry": "decisions",
+    },
+    "By hand": {"submit": "by_hand", "revert": "by_hand", "takeover": "takeover"},
+    "Manage": {
+        "task": "task",
+        "goal": "goal",
+        "project": "project",
+        "config": "config",
+        "lesson": "lesson",
+        "schedule": "schedule",
+    },
+    "Operate": {
+        "up": "service",
+        "down": "service",
+        "pause": "switches",
+        "resume": "switches",
+        "freeze": "switches",
+        "unfreeze": "switches",
+        "tick": "tick",
+        "limits": "limits",
+    },
+    "Report": {"digest": "reports", "scorecard": "reports", "cost": "reports"},
+    "Keep": {"clean": "clean", "backup": "backup", "restore": "backup", "export": "export"},
+    "Verify": {"audit": "audit", "doctor": "doctor", "guard": "guard"},
+}

@@ -1,0 +1,151 @@
+"""The owner's decisions about one task or goal. All are logged."""
+
+from typing import Literal
+
+import click
+
+from factory.cli import common
+from factory.cli.output import say
+from factory.desk import Desk
+from factory.domain import facts, ids, owner
+
+commit_option = click.option(
+    "--commit", metavar="SHA", help="The commit that you looked at. Refused if the task has moved on."
+)
+
+
+def _report(desk: Desk, id: str) -> None:
+    table = "tasks" if ids.kind_of(id) == "task" else "goals"
+    (row,) = desk.store.query(f"select status, reason from {table} where number = ?", ids.number(id))
+    say(": ".join(filter(None, (f"{id} is {row['status']}", row["reason"]))))
+
+
+@click.command()
+@click.argument("id")
+@commit_option
+@click.option("--false-alarm", is_flag=True, help="What was taken for a secret or a conflict marker is harmless.")
+def approve(id: str, commit: str | None, false_alarm: bool) -> None:
+    """Release a hold on a task's current commit, or on a goal. It never replaces a verdict.
+
+    \b
+    Examples:
+      factory diff t1 && factory approve t1
+      factory approve g1
+    """
+    desk = common.open_desk()
+    desk.approve(work := common.find_work(desk.store, id), commit, false_alarm)
+    _report(desk, work.id)
+
+
+@click.command()
+@click.argument("id")
+@click.argument("reason", required=False)
+@click.option("--reason", "named_reason", hidden=True)
+@commit_option
+def reject(id: str, reason: str | None, named_reason: str | None, commit: str | None) -> None:
+    """Send a task's commit back to its coder, with your reason and fresh rounds.
+
+    \b
+    Example:
+      factory reject t1 "Leave the CI file alone"
+    """
+    desk, why = common.open_desk(), reason or named_reason or "The owner rejected this commit."
+    desk.decide(task := common.find_task(desk.store, id), lambda now: owner.verdict(now, "owner", False, why, commit))
+    _report(desk, task.id)
+
+
+@click.command()
+@click.argument("id")
+@click.argument("role", type=click.Choice(["reviewer", "qa", "judge"]))
+@click.argument("outcome", type=click.Choice(["pass", "fail"]))
+@click.argument("reason")
+@commit_option
+def verdict(id: str, role: Literal["reviewer", "qa", "judge"], outcome: str, reason: str, commit: str | None) -> None:
+    """Stand in for a role, on the record. Your verdict replaces that role's on this commit; the check must still pass.
+
+    \b
+    Example:
+      factory verdict t1 qa pass "Tried it on the real printer"
+    """
+    desk = common.open_desk()
+    task = common.find_task(desk.store, id)
+    desk.decide(task, lambda now: owner.verdict(now, role, outcome == "pass", reason, commit))
+    _report(desk, task.id)
+
+
+@click.command()
+@click.argument("id")
+@click.argument("text")
+def answer(id: str, text: str) -> None:
+    """Answer a held goal's or task's question, and let it go on.
+
+    \b
+    Example:
+      factory answer g1 "JSON Lines, one record a line"
+    """
+    desk = common.open_desk()
+    desk.decide(work := common.find_work(desk.store, id), lambda now: owner.answer(now, text))
+    _report(desk, work.id)
+
+
+@click.command()
+@click.argument("id")
+@click.argument("text")
+def tell(id: str, text: str) -> None:
+    """Say something to the agents on a task or goal: to those running now, and to all that follow.
+
+    \b
+    Example:
+      factory tell t1 "Use the existing retry helper"
+    """
+    desk = common.open_desk()
+    desk.decide(work := common.find_work(desk.store, id), lambda _: owner.tell(text))
+    say(f"Told {work.id}.")
+
+
+@click.command()
+@click.argument("id")
+@click.argument("reason", default="")
+def hold(id: str, reason: str) -> None:
+    """Hold a task or goal until `factory approve`. Its agents stop, and their work is kept.
+
+    \b
+    Example:
+      factory hold t1 "after the release"
+    """
+    desk = common.open_desk()
+    desk.decide(work := common.find_work(desk.store, id), lambda now: owner.hold(now, reason))
+    _report(desk, work.id)
+
+
+@click.command()
+@click.argument("id")
+def stop(id: str) -> None:
+    """Stop the agents on a task or goal now, or those beside a run. The work is kept, and held until `factory retry`.
+
+    \b
+    Examples:
+      factory stop t1
+      factory stop r12
+    """
+    from factory.tick import driver
+
+    desk, id = common.open_desk(), ids.parse(id, "task", "goal", "run")
+    work = common.find_work(desk.store, desk.store.run(id).about.subject if ids.kind_of(id) == "run" else id)
+    desk.decide(work, lambda now: owner.hold(now, "stopped"))
+    driver.halt(desk.store, desk.world, "the owner stopped it", work.id)
+    _report(desk, work.id)
+
+
+@click.command()
+@click.argument("id")
+def retry(id: str) -> None:
+    """Release a task or goal, and reset its rounds and its budget. A fail still stands until the code changes.
+
+    \b
+    Example:
+      factory retry t1
+    """
+    desk = common.open_desk()
+    desk.decide(work := common.find_work(desk.store, id), lambda _: [facts.Retried()])
+    _report(desk, work.id)

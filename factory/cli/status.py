@@ -1,0 +1,91 @@
+"""`factory status`, `inbox` and `agents`."""
+
+import time
+from collections.abc import Sequence
+
+import click
+import msgspec
+
+from factory.cli import common
+from factory.cli.output import print_json, say, section, table
+from factory.host.home import Home
+from factory.host.locks import is_held
+from factory.reports import board, listings, units
+
+OPEN_ROWS = 30
+
+
+@click.command()
+@common.json_option
+def status(as_json: bool) -> None:
+    """What needs you, who is working, what is open and what it has cost.
+
+    \b
+    Example:
+      factory status
+    """
+    home, store = Home.locate(), common.open_store()
+    state, work = board.board(store, home), listings.open_work(store, OPEN_ROWS)
+    driver = "factory up" if home.is_up else "factory run" if is_held(home.lock("driver")) else None
+    if as_json:
+        return print_json(msgspec.structs.asdict(state) | {"driver": driver, "open": work})
+    switches = [word for word, on in (("paused", state.paused), ("frozen", state.frozen is not None)) if on]
+    running = f"Running under `{driver}`" if driver else "Not running; `factory run` or `factory up` starts it"
+    say(f"{', '.join([running, *switches])}. Last 24 h: {units.cost(state.tokens_today, state.usd_today)}.")
+    print_needs(state.needs)
+    if state.agents:
+        say()
+        _print_agents(state.agents)
+    say()
+    rows = ((each["id"], each["status"], each["title"][:50], each["reason"]) for each in work)
+    return table(("ID", "STATUS", "TITLE", "REASON"), rows, 'Nothing is open. Try `factory run "what you want"`.')
+
+
+@click.command()
+@common.json_option
+def inbox(as_json: bool) -> None:
+    """What waits for you, each with the command that moves it on.
+
+    \b
+    Example:
+      factory inbox --json
+    """
+    needs = board.needs(common.open_store())
+    if as_json:
+        print_json(needs)
+    else:
+        print_needs(needs) if needs else say("Nothing needs you.")
+
+
+@click.command()
+@common.json_option
+def agents(as_json: bool) -> None:
+    """The agents and checks that are running, and what each is doing.
+
+    \b
+    Example:
+      watch factory agents
+    """
+    working = board.agents(common.open_store(), Home.locate())
+    print_json(working) if as_json else _print_agents(working)
+
+
+def print_needs(needs: Sequence[board.Need]) -> None:
+    for need in needs:
+        more = f" and {len(need.subjects) - 5} more" if len(need.subjects) > 5 else ""
+        section(f"Needs you: {', '.join(need.subjects[:5])}{more}", [need.reason, f"-> {need.command}"])
+
+
+def _print_agents(working: Sequence[board.Agent]) -> None:
+    rows = (
+        (
+            each.run,
+            each.role,
+            each.subject,
+            units.duration(time.time() - each.started),
+            units.cost(each.tokens, each.usd),
+            each.activity,
+        )
+        for each in working
+    )
+    table(("RUN", "ROLE", "ON", "TIME", "COST", "DOING"), rows, "No agent is running.")

@@ -1,0 +1,21 @@
+"""`factory tick`."""
+
+import click
+
+from factory.host.home import Home
+from factory.runs.local import LocalWorld
+from factory.store import Store
+from factory.tick.driver import tick_once
+
+
+@click.command()
+def tick() -> None:
+    """One tick: reap, plan, start what is due, and return without waiting for it.
+
+    \b
+    Example:
+      factory tick && factory status
+    """
+    home = Home.locate()
+    world = LocalWorld(home)
+    tick_once(Store.open(home.database), world)

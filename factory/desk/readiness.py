@@ -1,0 +1,26 @@
+"""Saying at once, and not after a run has failed, that nothing could start."""
+
+from factory import runtimes
+from factory.desk.desk import Desk
+from factory.domain import facts
+from factory.domain.casting import cast
+from factory.domain.config import Config
+from factory.domain.run import AGENTS
+from factory.host import sandbox
+
+
+def require_sandbox(config: Config) -> None:
+    if config.sandbox == "on":
+        sandbox.probe()
+
+
+def require_runtimes(config: Config, project: str, org: str | None) -> None:
+    for name in {cast(config, role, project, org).runtime or config.runtime for role in AGENTS}:
+        runtimes.check_ready(config.runtime_named(name))
+
+
+def retry_logins(desk: Desk) -> None:
+    """Starting the factory by hand is how an owner says that they have logged in again. It costs one try."""
+    for name, state in desk.store.controls().runtimes.items():
+        if state.reason and state.until is None:
+            desk.announce(facts.Resumed(name))
