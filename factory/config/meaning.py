@@ -79,8 +79,10 @@ def _runtime_mistakes(name: str, runtime: RuntimeConfig, home: Home) -> Iterator
 
 def settled(config: Config, home: Home) -> Config:
     """The same settings in a form that means the same in any working directory."""
+    folder, push = config.export.folder, config.export.push
     return replace(
         config,
+        export=replace(config.export, folder=folder and _absolute(folder, home), push=push and _repo(push, home)),
         roles=_roles(config.roles, home),
         orgs={name: _roles(roles, home) for name, roles in config.orgs.items()},
         projects={name: _project(project, home) for name, project in config.projects.items()},
@@ -91,12 +93,16 @@ def settled(config: Config, home: Home) -> Config:
     )
 
 
+def _repo(repo: str, home: Home) -> str:
+    return repo if is_url(repo) else _absolute(repo, home)
+
+
 def _project(project: ProjectConfig, home: Home) -> ProjectConfig:
     # A shell passes a blank command, so a blank check would let everything land.
     blank = {key: None for key in ("base", "check", "setup", "services") if not (getattr(project, key) or "").strip()}
     return replace(
         project,
-        repo=project.repo if is_url(project.repo) else _absolute(project.repo, home),
+        repo=_repo(project.repo, home),
         readable=tuple(_absolute(path, home) for path in project.readable),
         roles=_roles(project.roles, home),
         **blank,

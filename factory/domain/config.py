@@ -127,6 +127,15 @@ class Limits(Settings, frozen=True):
     """How long the transcripts and check output of finished work are kept."""
 
 
+class Export(Settings, frozen=True):
+    folder: str | None = None
+    """A folder in which the tick keeps the goals, tasks and log, as markdown and JSON Lines."""
+    branch: bool = False
+    """Keep them on the branch `state` of a repository in the factory's home."""
+    push: str | None = None
+    """A git URL or a path to push that branch to. Whoever can read it reads every project's history."""
+
+
 class Config(Settings, frozen=True):
     max_agents: Count = 4
     """Agents at once."""
@@ -146,6 +155,7 @@ class Config(Settings, frozen=True):
     """Apprise URLs that hear when you are needed, a goal is done or a limit is hit."""
     budget: Budget = Budget()
     limits: Limits = Limits()
+    export: Export = Export()
     runtimes: dict[str, RuntimeConfig] = {}
     roles: dict[AgentRole, RoleConfig] = {}
     orgs: dict[str, dict[AgentRole, RoleConfig]] = {}

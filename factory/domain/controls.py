@@ -29,5 +29,7 @@ class Controls(Record, frozen=True):
     paused: bool = False
     runtimes: dict[str, RuntimeState] = {}
     schedules: dict[str, Schedule] = {}
+    last_ids: tuple[str, ...] = ()
+    """Ids that were used in a part of the log that a restore lost."""
     failed_chores: dict[str, Trouble] = {}
     """By role: the chores whose last run failed."""

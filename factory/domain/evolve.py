@@ -258,6 +258,8 @@ def controls(controls: Controls, event: Event) -> Controls:
             return replace(controls, paused=False, runtimes={}, failed_chores={})
         case f.Resumed(str(runtime)):
             return replace(controls, runtimes=controls.runtimes | {runtime: RuntimeState()})
+        case f.Restored(last_ids=last_ids):
+            return replace(controls, last_ids=controls.last_ids + last_ids)
         case f.ScheduleSet(name, schedule):
             schedules = controls.schedules | {name: schedule}
             return replace(controls, schedules={name: each for name, each in schedules.items() if each})

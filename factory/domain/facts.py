@@ -277,21 +277,37 @@ class Noticed(Fact, frozen=True):
     command: str = ""
 
 
+class Backlog(Record, frozen=True):
+    """The notices that one endpoint has yet to take."""
+
+    endpoint: str
+    """A digest of its URL, which is a credential."""
+    after: int
+    tries: int
+    due: float
+
+
 class Delivered(Fact, frozen=True):
-    """The notices up to this event have been sent on."""
+    """The notices up to this event have been sent on, wherever there was an endpoint to take them."""
 
     upto: int
+    backlogs: tuple[Backlog, ...] = ()
 
 
-class Audited(Fact, frozen=True):
-    events: int
-    commits: int
+class Exported(Fact, frozen=True):
+    upto: int
+    destinations: str
+    """A digest of the settings, since a URL may hold a credential."""
 
 
 class Restored(Fact, frozen=True):
     """The log was put back from a backup; whatever happened after that backup is missing from it."""
 
     backup: str
+    landed: tuple[str, ...] = ()
+    """The merge commits that reached a base in the gap. Their verdicts and anchors were in the part that is missing."""
+    last_ids: tuple[str, ...] = ()
+    """The highest goal, task and run ids of which any trace was found. None of them is given out again."""
 
 
 KINDS: dict[str, type[Fact]] = {str(fact.__struct_config__.tag): fact for fact in Fact.__subclasses__()}

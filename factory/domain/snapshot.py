@@ -53,3 +53,5 @@ class Snapshot(NamedTuple):
     """The holder of each workspace on disk, and whether a process is in it."""
     undelivered: bool = False
     """There are notices that have not been sent on."""
+    unexported: float | None = None
+    """The time of the oldest event that the export lacks."""

@@ -67,7 +67,8 @@ class Store:
                 self.views.apply(row.event)  # As it will be read back, so that a rebuild gives the same.
 
     def next_id(self, kind: ids.Kind) -> str:
-        return ids.make(kind, self.value(f"select coalesce(max(number), 0) + 1 from {kind}s"))
+        lost = [ids.number(id) for id in self.controls().last_ids if ids.kind_of(id) == kind]
+        return ids.make(kind, max([self.value(f"select max(number) from {kind}s") or 0, *lost]) + 1)
 
     # Reading
 
@@ -125,9 +126,12 @@ class Store:
         (row,) = self.query("select sum(tokens) as tokens, sum(usd) as usd from runs where ended > ?", time)
         return Usage(row["tokens"] or 0, usd=row["usd"])
 
-    def undelivered(self) -> list[Row]:
+    def delivered(self) -> Delivered:
         last = self.latest(Delivered)
-        return list(self.rows("kind = 'noticed' and seq > ?", last.upto if isinstance(last, Delivered) else 0))
+        return last if isinstance(last, Delivered) else Delivered(0)
+
+    def undelivered(self) -> list[Row]:
+        return list(self.rows("kind = 'noticed' and seq > ?", self.delivered().upto))
 
     # From the events alone, for the gate: an edited view lands nothing.
 

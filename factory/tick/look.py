@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from factory.domain import facts, ids
+from factory.domain.config import Export
 from factory.domain.errors import Conflict, FactoryError
 from factory.domain.goal import Goal
 from factory.domain.plan import queue, upkeep
@@ -56,9 +57,22 @@ def _read(store: Store, world: World) -> tuple[Snapshot, Head]:
             remote=frozenset(filter(world.is_remote, world.config.projects)),
             spent_today=store.spent_since(store.clock() - DAY) if tasks or goals else Usage(),
             workspaces=workspaces,
-            undelivered=bool(world.config.notify and store.undelivered()),
+            undelivered=bool(world.config.notify) and _has_mail(store),
+            unexported=_unexported(store, world.config.export),
         )
         return snapshot, store.head()
+
+
+def _has_mail(store: Store) -> bool:
+    return bool(store.undelivered()) or any(each.due <= store.clock() for each in store.delivered().backlogs)
+
+
+def _unexported(store: Store, settings: Export) -> float | None:
+    if settings == Export():
+        return None
+    from factory.reports.export import behind_since
+
+    return behind_since(store, settings)
 
 
 def _see_base(store: Store, world: World, project: Project) -> None:

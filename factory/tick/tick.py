@@ -1,7 +1,9 @@
 """One tick. It never waits for anything slow, and it may be killed between any two lines."""
 
+from factory.domain.facts import Delivered
 from factory.domain.plan import plan
 from factory.domain.plan.steps import Plan
+from factory.domain.work import About
 from factory.runs.world import World
 from factory.store import Store
 from factory.store.policies import adopt_policies
@@ -18,6 +20,8 @@ def tick(store: Store, world: World) -> Plan:
     for _ in range(MAX_PASSES):
         reap(store, world)
         adopt_policies(store, world.config)
+        if not world.config.notify and (unheard := store.undelivered()):  # Turning `notify` on replays no history.
+            store.append(About(), Delivered(unheard[-1].seq))
         snapshot, seen = look(store, world)
         planned = plan(snapshot, store.clock())
         for action in planned.actions:

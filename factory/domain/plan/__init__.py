@@ -14,6 +14,7 @@ def plan(snapshot: Snapshot, now: float) -> Plan:
     steps = list(_steps(snapshot, now))
     wants = [step for step in steps if isinstance(step, Want)]
     steps += SpawnGate(snapshot, now).admit(wants)
+    steps += upkeep.export(snapshot, now, idle=not snapshot.runs and all(isinstance(s, Wait | Want) for s in steps))
     return Plan(
         actions=tuple(step for step in steps if not isinstance(step, Wait | Want)),
         waits=tuple(step for step in steps if isinstance(step, Wait)),

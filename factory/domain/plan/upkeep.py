@@ -95,12 +95,17 @@ def chores(snapshot: Snapshot, now: float) -> Iterator[Step]:
         yield from _chore("notify", (), snapshot, now)
 
 
+def export(snapshot: Snapshot, now: float, idle: bool) -> Iterator[Step]:
+    """Once a minute while there is work, and once more when it rests."""
+    if snapshot.unexported is not None and (idle or now - snapshot.unexported >= FRESH):
+        yield from _chore("export", (), snapshot, now)
+
+
 def _chore(role: ChoreRole, batch: tuple[str, ...], snapshot: Snapshot, now: float) -> Iterator[Step]:
+    """A chore that fails is tried again later, and holds nothing else up."""
     trouble = snapshot.controls.failed_chores.get(role)
-    if trouble and (due := trouble.at + min(60 * trouble.times**2, 3600)) > now:
-        yield Wait(
-            role, trouble.reason, "factory resume", owner=role == "cleaner", until=due if role == "cleaner" else None
-        )
+    if trouble and trouble.at + min(60 * trouble.times**2, 3600) > now:
+        yield Wait(role, trouble.reason, "factory resume", owner=role == "cleaner", news=role == "export")
     elif not any(run.role == role for run in snapshot.runs):
         yield Start(About(), Order(role, batch=batch))
 
