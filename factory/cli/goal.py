@@ -62,7 +62,7 @@ def show(id: str, as_json: bool) -> None:
     section("Messages", (f"{message.sender}: {message.text}" for message in found["messages"]))
     section("Success criteria", (f"{each.id}  {each.text}" for each in found["criteria"]))
     if team := found["staffing"]:
-        section("Team", [f"{team.parallelism} {team.coder_tier} coders, up to ${team.budget_usd:g}. {team.reason}"])
+        section("Team", [f"{team}. {team.reason}"])
     for task in found["tasks"]:
         after = f", after {', '.join(task['after'])}" if task["after"] else ""
         section(f"{task['id']}  {task['title']} ({task['status']}{after})", (each.text for each in task["criteria"]))

@@ -25,12 +25,12 @@ ROWS = 12
 _STYLES = {"merged": "bold green", "goal_audited": "bold", "denied": "yellow", "held": "yellow", "noticed": "yellow"}
 
 
-def work(desk: Desk, since: int, forever: bool = False) -> int:
-    """Returns the exit code. Events after `since` are told."""
+def work(desk: Desk, since: int, forever: bool = False, scripted: bool = False) -> int:
+    """Returns the exit code. Events after `since` are told. A `scripted` model's costs are marked as made up."""
     store, console = desk.store, Console(highlight=False)
     if store.value(f"select 1 from tasks where {OPEN_TASKS} union all select 1 from goals where {OPEN_GOALS}"):
         readiness.require_sandbox(desk.config)
-        if not store.value(f"select 1 from runs where role in {AGENTS}"):
+        if not scripted and not store.value(f"select 1 from runs where role in {AGENTS}"):
             console.print(_line(_budgets(desk), "dim"), soft_wrap=True)
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
@@ -38,12 +38,14 @@ def work(desk: Desk, since: int, forever: bool = False) -> int:
     with held(desk.home.lock("driver"), wait=False) as in_charge:
         try:
             with Live(console=console, auto_refresh=False, transient=True) as live:
-                display = Display(desk, live, since)
+                display = Display(desk, live, since, " (made up)" if scripted else "")
                 planned = driver.drive(store, desk.world, display.show, forever)
         except KeyboardInterrupt:
             if in_charge and not desk.home.is_up:
                 driver.halt(store, desk.world, "`factory run` was interrupted")
-                console.print("Stopped, with the work kept. `factory run` picks it up again.")
+                console.print(
+                    "Stopped." if scripted else "Stopped, with the work kept. `factory run` picks it up again."
+                )
             return INTERRUPTED
     waiting = any(wait.owner for wait in planned.waits)
     console.print(_line(f"{'Waiting for you' if waiting else 'Nothing left to do'}. {display.totals()}", "bold"))
@@ -64,8 +66,8 @@ def _line(text: str, style: str = "") -> Text:
 
 
 class Display:
-    def __init__(self, desk: Desk, live: Live, since: int) -> None:
-        self._desk, self._live, self._told = desk, live, since
+    def __init__(self, desk: Desk, live: Live, since: int, caveat: str) -> None:
+        self._desk, self._live, self._told, self._caveat = desk, live, since, caveat
         self._began, self._error = time.time(), ""
 
     def show(self, error: FactoryError | None) -> None:
@@ -86,7 +88,7 @@ class Display:
 
     def totals(self) -> str:
         spent = self._desk.store.spent_since(self._began)
-        return f"{units.duration(time.time() - self._began)}, {units.cost(spent.tokens, spent.usd)}."
+        return f"{units.duration(time.time() - self._began)}, {units.cost(spent.tokens, spent.usd)}{self._caveat}."
 
     def _board(self) -> RenderableType:
         store, now = self._desk.store, time.time()
@@ -108,5 +110,5 @@ class Display:
                     "", f"  {agent.role}", units.duration(now - agent.started), cost, _line(agent.activity), style="dim"
                 )
         more = f"{len(open_work) - ROWS} more. " if len(open_work) > ROWS else ""
-        today = f"{more}Last 24 h: {units.cost(state.tokens_today, state.usd_today)}. Ctrl-C stops and keeps the work."
+        today = f"{more}Last 24 h: {units.cost(state.tokens_today, state.usd_today)}{self._caveat}. Ctrl-C stops."
         return Group("", table, Text(today, "dim"))

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from factory.domain.record import Record
+from factory.domain.text import counted
 
 
 class Recipe(Record, frozen=True):
@@ -46,7 +47,7 @@ class Step(Record, frozen=True):
         elif self.tests == 0:
             how = "ran no tests"
         else:
-            how = "passed" if self.tests is None else f"passed with {self.tests} tests run"
+            how = "passed" if self.tests is None else f"passed with {counted(self.tests, 'test')} run"
         return f"{self.kind} `{self.command}` {how}"
 
 

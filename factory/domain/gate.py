@@ -1,10 +1,12 @@
 """The gate rule: whether a task may land. Whatever is missing, malformed or unknown means no."""
 
 from factory.domain import paths
+from factory.domain.change import Change
 from factory.domain.checks import Check
 from factory.domain.project import Policy
 from factory.domain.record import Record
 from factory.domain.task import Task, Verdict, VerdictRole
+from factory.domain.text import counted
 
 
 class Condition(Record, frozen=True):
@@ -83,10 +85,14 @@ def reasons_to_ask(task: Task, policy: Policy) -> list[str]:
     if change.check_edits:
         reasons.append(f"it changes what defines the check ({', '.join(change.check_edits)})")
     if change.lines > policy.max_diff_lines or change.files > len(change.paths):
-        reasons.append(f"it is large ({change.lines:,} lines in {change.files:,} files)")
+        reasons.append(f"it is large ({_size(change)})")
     if policy.approve_all:
         reasons.append('the project has autonomy = "approve"')
     return reasons
+
+
+def _size(change: Change) -> str:
+    return f"{counted(change.lines, 'line')} in {counted(change.files, 'file')}"
 
 
 def _open(task: Task) -> Condition:
@@ -101,7 +107,7 @@ def _clean(task: Task) -> Condition:
     if not task.change:
         return Condition("change", False, "nothing is committed yet")
     found = "; ".join(blemishes(task))
-    size = f"{task.change.lines} lines in {task.change.files} files"
+    size = _size(task.change)
     return Condition(
         "change", not found, found or f"commit {task.change.commit[:12]}, revision {task.revision}, {size}"
     )

@@ -5,6 +5,7 @@ from typing import Literal
 from factory.domain.config import Tier
 from factory.domain.packet import Criterion
 from factory.domain.record import Record
+from factory.domain.text import counted
 from factory.domain.work import About, Effort, Hold, Message
 
 
@@ -16,6 +17,9 @@ class Staffing(Record, frozen=True):
     budget_usd: float
     priority: int
     reason: str = ""
+
+    def __str__(self) -> str:
+        return f"{counted(self.parallelism, f'{self.coder_tier} coder')}, up to ${self.budget_usd:g}"
 
 
 class Goal(Record, frozen=True):

@@ -7,6 +7,7 @@ from factory.domain.config import AgentRole
 from factory.domain.goal import Goal
 from factory.domain.project import Policy
 from factory.domain.task import Task, VerdictRole
+from factory.domain.text import counted
 from factory.domain.work import FACTORY, MAX_FAULTS, OWNER, Hold
 
 TaskStatus = Literal["todo", "coding", "checking", "reviewing", "judging", "landing", "merged", "held", "cancelled"]
@@ -68,7 +69,9 @@ def setback(task: Task, policy: Policy) -> str:
 def _coding(task: Task, policy: Policy) -> Standing:
     why = setback(task, policy) or task.note
     if task.rounds >= policy.max_rounds + task.extra_rounds:
-        return _held(task, Hold(FACTORY, f"not done after {task.rounds} rounds (max_rounds): {why}", escalates=True))
+        return _held(
+            task, Hold(FACTORY, f"not done after {counted(task.rounds, 'round')} (max_rounds): {why}", escalates=True)
+        )
     return Standing("coding" if task.started else "todo", why, ("coder",))
 
 

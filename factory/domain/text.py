@@ -23,3 +23,7 @@ def shorten(text: str, limit: int) -> str:
         return text
     keep = max(limit - 40, 2) // 2
     return f"{text[:keep]} [{len(text) - 2 * keep} characters cut] {text[-keep:]}"
+
+
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"

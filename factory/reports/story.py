@@ -4,6 +4,7 @@ from factory.domain import facts as f
 from factory.domain.facts import Event
 from factory.domain.run import CHECKS, CHORES
 from factory.domain.task import Verdict
+from factory.domain.text import counted
 
 
 def tell(event: Event) -> str | None:
@@ -16,11 +17,11 @@ def _of_goal(event: Event) -> str | None:
         case f.Requested(request):
             return f"requested: {request}"
         case f.GoalSet(title, success):
-            return f"boss set the goal, with {len(success)} success criteria: {title}"
+            return f"boss set the goal, with {counted(len(success), 'success criterion', 'success criteria')}: {title}"
         case f.Staffed(team):
-            return f"director staffed it: {team.parallelism} {team.coder_tier} coders, up to ${team.budget_usd:g}"
+            return f"director staffed it: {team}"
         case f.Planned(summary):
-            return f"lead planned it: {summary}"
+            return f"lead planned it: {summary}" if summary else "lead planned it"
         case f.GoalAudited(report, gaps):
             return f"pm found gaps: {'; '.join(gaps)}" if gaps else f"done: {report}"
         case f.Ruled(by, reason):

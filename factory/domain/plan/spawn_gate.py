@@ -11,6 +11,7 @@ from factory.domain.plan.steps import Log, Start, Wait, Want
 from factory.domain.run import CHECKS, CHORES, Run, is_agent
 from factory.domain.snapshot import Snapshot
 from factory.domain.task import Task
+from factory.domain.text import counted
 
 MB = 1 << 20
 RUN_MEMORY = 400 * MB
@@ -102,7 +103,7 @@ class SpawnGate:
         coders = [run for run in self.running if run.role == "coder"]
         goal = self.snapshot.goals.get(task.goal or "")
         if goal and goal.staffing and sum(run.goal == goal.id for run in coders) >= goal.staffing.parallelism:
-            return f"{goal.id} is staffed with {goal.staffing.parallelism} coders at once"
+            return f"{goal.id} is staffed with {counted(goal.staffing.parallelism, 'coder')} at once"
         if not task.started and not self.snapshot.projects[task.project].policy.check:
             begun = (
                 other.id for other in self.snapshot.tasks.values() if other.project == task.project and other.started
