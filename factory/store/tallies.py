@@ -1,0 +1,111 @@
+"""Running totals by the day and by the hour, so that a report reads its period and never the whole history.
+
+Every measure is a whole number: the sums are then the same in whatever order a rebuild adds them up.
+"""
+
+import sqlite3
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from factory.domain import facts as f
+from factory.domain.facts import Event
+from factory.domain.goal import Goal
+from factory.domain.run import CHORES, Run, is_agent
+from factory.domain.task import Task
+from factory.domain.work import OWNER
+
+if TYPE_CHECKING:
+    from factory.store.views import Views
+
+HOUR, DAY = 3600, 24 * 3600
+
+KEY = {"span": int, "start": int, "project": str, "org": str, "role": str, "model": str}
+"""`span` is HOUR or DAY, and `start` is when it began, in UTC. What becomes of a task is put down to its coder."""
+
+OF_RUNS = ("runs", "passed", "failed", "cut_short", "run_ms", "tokens", "cached", "micro_usd", "priced", "unpriced")
+OF_WORK = ("merged", "first_pass", "rounds", "open_ms", "cancelled", "escalated", "goals_done")
+CAUSES = ("check", "conflict", "blemish", "no_change", "reviewer", "qa", "judge", "owner")
+"""Why a task went back to its coder."""
+MEASURES = (*OF_RUNS, *OF_WORK, *(f"back_{cause}" for cause in CAUSES))
+
+_ANSWERED = ("done", "passed", "failed", "blocked")
+_SPENDS_A_ROUND = ("done", "invalid", "unfinished", "stuck", "overspent")
+
+Counts = Mapping[str, int]
+
+
+def count(connection: sqlite3.Connection, views: "Views", event: Event) -> None:
+    """Add an event that the other views have already taken in."""
+    project, goal_id, task_id, run_id = event.about
+    task = views.get(Task, task_id) if task_id else None
+    work = task or (views.get(Goal, goal_id) if goal_id else None)
+    where = (project or "", (work.org if work else None) or "")
+    match event.fact:
+        case f.RunEnded(role) if role not in CHORES and run_id and (run := views.get(Run, run_id)):
+            _add(connection, event.at, (*where, role, _model(run)), _of_run(run, event.at))
+        case f.GoalAudited(gaps=()):
+            _add(connection, event.at, (*where, "", ""), {"goals_done": 1})
+        case _ if task and (counts := _of_task(views, task, event)):
+            author = views.get(Run, task.authors[-1]) if task.authors else None
+            who = ("coder", _model(author)) if author else (OWNER if task.change else "", "")
+            _add(connection, event.at, (*where, *who), counts)
+
+
+def _model(run: Run) -> str:
+    return "/".join(filter(None, (run.order.runtime, run.order.model)))
+
+
+def _of_run(run: Run, ended: float) -> Counts:
+    usage = run.usage
+    return {
+        "runs": 1,
+        "passed": run.outcome == "passed",
+        "failed": run.outcome == "failed",
+        "cut_short": run.outcome not in _ANSWERED,
+        "run_ms": _ms(ended - run.started),
+        "tokens": usage.tokens,
+        "cached": usage.cache_read,
+        "micro_usd": round(1e6 * (usage.usd or 0)),
+        "priced": usage.usd is not None,
+        "unpriced": is_agent(run.role) and usage.usd is None,
+    }
+
+
+def _of_task(views: "Views", task: Task, event: Event) -> Counts:
+    match event.fact:
+        case f.Merged():
+            # Counted from the runs, since `task.rounds` starts again when the owner says to retry.
+            rounds = sum(run.outcome in _SPENDS_A_ROUND for id in task.authors if (run := views.get(Run, id)))
+            first_pass = rounds <= 1 and all(verdict.passed for verdict in task.verdicts)
+            return {"merged": 1, "first_pass": first_pass, "rounds": rounds, "open_ms": _ms(event.at - task.created)}
+        case f.Cancelled():
+            return {"cancelled": 1}
+        case f.Ruled():
+            return {"escalated": 1}
+    return {f"back_{cause}": 1} if (cause := _cause(event.fact)) else {}
+
+
+def _cause(fact: f.Fact) -> str | None:
+    match fact:
+        case f.Checked(check) if not check.passed:
+            return "conflict" if check.conflicts else "check"
+        case f.Committed(change) if change.secrets or change.markers:
+            return "blemish"
+        case f.RoundWasted():
+            return "no_change"
+        case f.VerdictGiven(verdict) if not verdict.passed:
+            return verdict.role if verdict.run else OWNER
+    return None
+
+
+def _ms(seconds: float) -> int:
+    return max(0, round(1000 * seconds))
+
+
+def _add(connection: sqlite3.Connection, at: float, whose: tuple[str, ...], counts: Counts) -> None:
+    columns = (*KEY, *counts)
+    connection.executemany(
+        f"insert into tallies ({', '.join(columns)}) values ({', '.join('?' * len(columns))})"
+        f" on conflict do update set {', '.join(f'{name} = {name} + excluded.{name}' for name in counts)}",
+        [(span, int(at // span) * span, *whose, *counts.values()) for span in (HOUR, DAY)],
+    )
