@@ -8,6 +8,7 @@ import msgspec
 
 from factory.cli import common
 from factory.cli.output import print_json, say, section, table
+from factory.host import token
 from factory.host.home import Home
 from factory.host.locks import is_held
 from factory.reports import board, listings, units
@@ -32,6 +33,8 @@ def status(as_json: bool) -> None:
     switches = [word for word, on in (("paused", state.paused), ("frozen", state.frozen is not None)) if on]
     running = f"Running under `{driver}`" if driver else "Not running; `factory run` or `factory up` starts it"
     say(f"{', '.join([running, *switches])}. Last 24 h: {units.cost(state.tokens_today, state.usd_today)}.")
+    if web := token.address(home):
+        say(f"Web UI: {web.url}\nFrom another machine, first: {web.tunnel}")
     print_needs(state.needs)
     if state.agents:
         say()

@@ -55,7 +55,7 @@ class Desk:
             store.append(About(project), *told)
 
     def ask(self, project: str, request: str, org: str | None = None, review_plan: bool = False) -> str:
-        requested = facts.Requested(owner.words(request, "request"), self._org(org), review_plan)
+        requested = facts.Requested(owner.words(request, "request"), self.known_org(org), review_plan)
         with self.writing() as store:
             adopt_policies(store, self.config)
             store.append(About(project, id := store.next_id("goal")), requested)
@@ -69,10 +69,10 @@ class Desk:
             adopt_policies(store, self.config)
             earlier = tuple(dict.fromkeys(store.task(ids.parse(id, "task")).id for id in after))
             id = store.next_id("task")
-            store.append(About(project, task=id), facts.TaskFiled(brief, earlier, self._org(org), priority))
+            store.append(About(project, task=id), facts.TaskFiled(brief, earlier, self.known_org(org), priority))
         return id
 
-    def _org(self, org: str | None) -> str | None:
+    def known_org(self, org: str | None) -> str | None:
         if org is not None and org not in self.config.orgs:
             raise BadInput(f"config.toml has no org {org!r}; {nearest(org, self.config.orgs)}")
         return org

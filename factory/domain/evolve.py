@@ -171,10 +171,10 @@ def goal(goal: Goal, event: Event) -> Goal:
         case f.Planned():
             return replace(goal, planned=True)
         case f.GoalAudited(report, gaps):
-            if gaps:
-                return replace(goal, audits=goal.audits + 1, gaps=gaps, planned=False)
-            return replace(goal, audits=goal.audits + 1, gaps=(), end="done", end_reason=report)
-    return _steered(goal, event.fact)
+            goal = replace(goal, audits=goal.audits + 1, gaps=gaps, moved=event.at)
+            return replace(goal, planned=False) if gaps else replace(goal, end="done", end_reason=report)
+    changed = _steered(goal, event.fact)
+    return goal if changed is goal else replace(changed, moved=event.at)
 
 
 def _goal_of_task(goal: Goal, task: str, fact: f.Fact) -> Goal:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sqlite_utils import Database, Migrations
 
+from factory.store import tallies
 from factory.store.format import APPLICATION_ID, VERSION
 
 migrations = Migrations("factory")
@@ -42,21 +43,26 @@ def create_the_log_and_its_views(db: Database) -> None:
     db.table("controls").create({"id": str, "record": str}, pk="id")
     waits = {"subject": str, "reason": str, "command": str, "owner": bool, "until": float, "news": bool}
     db.table("waits").create(waits, pk="subject")
+    zeros = dict.fromkeys(tallies.MEASURES, 0)
+    db.table("tallies").create(tallies.KEY | dict.fromkeys(zeros, int), pk=tuple(tallies.KEY), defaults=zeros)
 
-    for column in ("kind", "project"):
-        db.table("events").create_index([column])
+    _index(db)
+
+
+def _index(db: Database) -> None:
+    """An index on one column also orders its rows by age, which is how a filtered page is found."""
     for table, column in (("events", "goal"), ("events", "task"), ("events", "run"), ("runs", "tree")):
         db.execute(f"create index {table}_by_{column} on {table} ({column}) where {column} is not null")
-    for table, columns in (
-        ("goals", ["status"]),
-        ("tasks", ["status", "moved"]),
-        ("tasks", ["project", "status"]),
-        ("tasks", ["goal"]),
-        ("runs", ["task"]),
-        ("runs", ["goal"]),
-        ("runs", ["ended", "tokens", "usd"]),
-    ):
-        db.table(table).create_index(columns)
+    work = ("status", "project", "org", "title", "tokens moved status project org")
+    indexes = {
+        "events": ("kind", "project"),
+        "goals": work,
+        "tasks": (*work, "goal", "status moved", "project status"),
+        "runs": ("task", "goal", "role", "ended tokens usd"),
+    }
+    for table, keys in indexes.items():
+        for key in keys:
+            db.table(table).create_index(key.split())
 
 
 def create(path: Path) -> None:

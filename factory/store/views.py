@@ -15,6 +15,7 @@ from factory.domain.project import Project
 from factory.domain.run import Run
 from factory.domain.task import Task
 from factory.domain.work import FACTORY
+from factory.store import tallies
 
 View = Task | Goal | Run | Project | Controls
 V = TypeVar("V", Task, Goal, Run, Project, Controls)
@@ -57,6 +58,7 @@ class Views:
         if isinstance(event.fact, facts.PolicySet):  # A task's status follows from the policy too.
             for each in self.where(Task, f"project = ? and {OPEN_TASKS}", project):
                 self._changed[Task, each.id] = each
+        tallies.count(self._connection, self, event)
 
     def _evolve(self, kind: type[V], id: str | None, step: Callable[[V, Event], V], event: Event) -> None:
         if id:
