@@ -47,15 +47,8 @@ def decide(store: Store, repository: Repository, name: str, task_ids: Sequence[s
             store.append(About(name), facts.Noticed(name, text, f"factory watch {case.outcome.reds[0].id}"))
 
 
-def from_views(store: Store, name: str, task_ids: Sequence[str], tree: str) -> Case:
-    tasks = [store.task(id) for id in task_ids]
-    goals = [store.goal(id) for id in dict.fromkeys(task.goal for task in tasks) if id]
-    frozen = store.controls().frozen is not None
-    return Case(tree, tasks, goals, store.checks_of(name, tree), store.project(name).policy, frozen)
-
-
 def _from_events(store: Store, name: str, task_ids: Sequence[str], tree: str) -> Case:
-    viewed = from_views(store, name, task_ids, tree)
+    viewed = store.case(name, task_ids, tree)
     policy = store.latest(facts.PolicySet, project=name)
     logged = Case(
         tree,

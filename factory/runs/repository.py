@@ -33,10 +33,14 @@ class GitRepository:
         return merged, self.clone.tree(merged)
 
     def adopt(self, task: Task, base: str, commit: str, check: str | None) -> Change:
+        change = self.describe(base, commit, check)
+        self.clone.set_branch(task.branch, commit)
+        return change
+
+    def describe(self, base: str, commit: str, check: str | None) -> Change:
         from factory.git.change import describe
 
         change = describe(self.clone, base, commit, check)
-        self.clone.set_branch(task.branch, commit)
         return replace(change, fork_tree=self.clone.tree(change.fork), secrets=self._secrets(change))
 
     def _secrets(self, change: Change) -> tuple[Secret, ...]:

@@ -2,10 +2,10 @@
 
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from factory.domain import evolve, ids
 from factory.domain.controls import Controls
@@ -20,6 +20,9 @@ from factory.domain.work import FACTORY, About
 from factory.store import format
 from factory.store.log import COLUMNS, GENESIS, Head, Row
 from factory.store.views import Views
+
+if TYPE_CHECKING:
+    from factory.domain.landing import Case
 
 R = TypeVar("R", Task, Goal, Run)
 
@@ -114,6 +117,14 @@ class Store:
 
     def checks_of(self, project: str, tree: str) -> list[Run]:
         return self.views.where(Run, "tree = ? and project = ?", tree, project)
+
+    def case(self, project: str, task_ids: Sequence[str], tree: str) -> "Case":
+        from factory.domain.landing import Case
+
+        tasks = [self.task(id) for id in task_ids]
+        goals = [self.goal(id) for id in dict.fromkeys(task.goal for task in tasks) if id]
+        frozen = self.controls().frozen is not None
+        return Case(tree, tasks, goals, self.checks_of(project, tree), self.project(project).policy, frozen)
 
     def policy_at(self, project: str, time: float) -> Policy:
         logged = [
