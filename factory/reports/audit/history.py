@@ -1,0 +1,73 @@
+"""Walking one base branch, and matching it with the ledger in both directions."""
+
+from collections.abc import Collection
+
+from factory.domain.errors import IntegrityError
+from factory.domain.landing import LOG, TASK
+from factory.git.clone import Commit
+from factory.reports.audit.ledger import Gap, Ledger, Merge
+from factory.reports.audit.report import Branch, History
+
+
+class Walk:
+    def __init__(self, ledger: Ledger, project: str, branch: Branch, excused: Collection[str]) -> None:
+        self._ledger, self._project, self._branch, self._excused = ledger, project, branch, tuple(excused)
+        self._where = f"{project}'s {branch.name}"
+        self.history = History(branch.name)
+
+    def verify(self, before_fetch: int) -> None:
+        gaps = self._ledger.gaps(self._project)
+        inside, excused = {gap for gap in gaps if gap.upto is None}, False
+        for commit in self._branch.commits:
+            inside |= {gap for gap in gaps if gap.upto == commit.commit}
+            inside -= {gap for gap in gaps if gap.after == commit.commit}
+            excused = excused or commit.commit.startswith(self._excused)
+            if merge := self._ledger.tick_off(commit.commit):
+                self._match(commit, merge)
+            elif TASK in commit.trailers or LOG in commit.trailers:
+                self._unknown(commit, inside, excused)
+            else:
+                self.history.owner.add(commit.commit, commit.subject)
+        for merge in self._ledger.unseen(self._project, before_fetch):
+            self._missing(merge)
+
+    def _match(self, commit: Commit, merge: Merge) -> None:
+        what = f"commit {commit.commit[:12]} ({merge.task}) on {self._where}"
+        if (anchor := commit.trailers.get(LOG)) != merge.trailers[LOG]:
+            raise IntegrityError(
+                f"{what} pins the log at event {anchor}, where it now reads {merge.trailers[LOG]}: it was rewritten"
+            )
+        for key in sorted({*merge.trailers, *commit.trailers}):
+            if (stated := commit.trailers.get(key)) != (logged := merge.trailers.get(key)):
+                raise IntegrityError(f"{what} says `{key}: {stated}`, and the log says {logged}")
+        if commit.parents != merge.parents:
+            raise IntegrityError(f"{what} is not the merge of the approved commit {merge.parents[1][:12]} and the base")
+        if merge.tree not in (None, commit.tree):
+            raise IntegrityError(f"{what} has the tree {commit.tree}, and the check passed on {merge.tree}")
+        if self._ledger.landed(commit.commit) is False:
+            raise IntegrityError(f"{what} is of a landing that the log says was abandoned")
+        self.history.verified += 1
+
+    def _unknown(self, commit: Commit, gaps: Collection[Gap], excused: bool) -> None:
+        what = f"commit {commit.commit[:12]} on {self._where}"
+        if any(gap.restored for gap in gaps):
+            self.history.unlogged.add(commit.commit, commit.subject)
+        elif excused:
+            self.history.excused.add(commit.commit, commit.subject)
+        elif len(commit.parents) == 2 and self._branch.built_here(commit.parents[1]):
+            raise IntegrityError(f"{what} was built by this factory, and the log has lost it: it was cut or rewritten")
+        elif gaps:
+            self.history.inherited.add(commit.commit, commit.subject)
+        else:
+            raise IntegrityError(f"{what} has the factory's trailers, and the log has no such landing")
+
+    def _missing(self, merge: Merge) -> None:
+        if commit := self._branch.merged_in(merge.commit):
+            self._match(commit, merge)
+        elif merge.commit.startswith(self._excused):
+            self.history.excused.add(merge.commit, f"{merge.task} is gone from the base")
+        elif merge.base == self._branch.name:  # Otherwise the project has since been given another base.
+            raise IntegrityError(
+                f"{merge.task} landed as {merge.commit[:12]}, which {self._where} no longer holds:"
+                " the branch was reset or rewritten"
+            )

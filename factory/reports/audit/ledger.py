@@ -1,0 +1,65 @@
+"""What the log says that git must show. It is kept in the scratch database, since it grows with the log."""
+
+import sqlite3
+from collections.abc import Iterator
+
+import msgspec
+
+from factory.domain.record import Record
+
+
+class Merge(Record, frozen=True):
+    """A commit that the gate made, as the log predicts it."""
+
+    commit: str
+    task: str
+    base: str
+    parents: tuple[str, str]
+    tree: str | None
+    """Known for the last commit of a landing: the tree that was checked."""
+    trailers: dict[str, str]
+
+
+class Gap(Record, frozen=True):
+    """A stretch of a base that the log did not witness: before its first event, or before a restore."""
+
+    restored: bool
+    after: str | None = None
+    """The base as the log last saw it."""
+    upto: str | None = None
+    """The base as the log next saw it, once it has."""
+
+
+class Ledger:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._sql = connection.execute
+        self._sql("create table merges (id text primary key, project, record, ended, landed, seen default 0)")
+        self._sql("create index merges_by_project on merges (project, ended)")
+        self._gaps: dict[str, list[Gap]] = {}
+
+    def decided(self, project: str, merge: Merge) -> None:
+        record = msgspec.json.encode(merge)
+        self._sql("replace into merges (id, project, record) values (?, ?, ?)", (merge.commit, project, record))
+
+    def ended(self, project: str, seq: int, landed: bool) -> None:
+        self._sql("update merges set ended = ?, landed = ? where project = ? and ended is null", (seq, landed, project))
+
+    def landed(self, commit: str) -> bool | None:
+        """None unless the commit's landing was decided and has ended."""
+        (landed,) = self._sql("select max(landed) from merges where id = ?", (commit,)).fetchone()
+        return None if landed is None else bool(landed)
+
+    def tick_off(self, commit: str) -> Merge | None:
+        rows = self._sql("update merges set seen = 1 where id = ? returning record", (commit,)).fetchall()
+        return msgspec.json.decode(rows[0][0], type=Merge) if rows else None
+
+    def unseen(self, project: str, upto: int) -> Iterator[Merge]:
+        """What had landed by that event, and has not been ticked off."""
+        query = "select record from merges where project = ? and ended <= ? and landed and not seen order by ended"
+        return (msgspec.json.decode(record, type=Merge) for (record,) in self._sql(query, (project, upto)))
+
+    def gaps(self, project: str) -> list[Gap]:
+        return self._gaps.setdefault(project, [Gap(restored=False)])
+
+    def witnessed(self, project: str, commit: str) -> None:
+        self._gaps[project] = [Gap(gap.restored, gap.after, gap.upto or commit) for gap in self.gaps(project)]

@@ -1,0 +1,93 @@
+"""Going through the log once: the chain, the views, and the gate's answer at each landing."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import msgspec
+
+from factory.domain import facts
+from factory.domain.errors import BadInput, IntegrityError
+from factory.domain.facts import Event
+from factory.domain.landing import Case
+from factory.domain.project import Landing, Project
+from factory.reports.audit.ledger import Gap, Ledger, Merge
+from factory.store import Store
+from factory.store.log import Head, Row
+
+BATCH = 5000
+"""Events between two writes of the views, which bounds the records that wait in memory."""
+
+
+class Replay:
+    def __init__(self, scratch: Store) -> None:
+        self.store = scratch
+        self.ledger = Ledger(scratch.connection)
+        self.head = self._anchor = Head()
+
+    def run(self, rows: Iterable[Row], progress: Callable[[int], None]) -> None:
+        self.store.connection.execute("begin")
+        events = self._chained(rows, progress)
+        for event in events:
+            try:
+                self._witness(event, events)
+            except (BadInput, ValueError) as error:
+                raise IntegrityError(f"event {self.head.seq} makes no sense: {error}") from error
+        self.store.views.flush()
+        progress(self.head.seq % BATCH)
+
+    def _chained(self, rows: Iterable[Row], progress: Callable[[int], None]) -> Iterator[Event]:
+        """Each event that is sound, with the views brought up to it."""
+        for row in rows:
+            if row.seq != self.head.seq + 1:
+                raise IntegrityError(f"event {self.head.seq + 1} is missing from the log")
+            try:
+                if row.digest(self.head.hash) != row.hash:
+                    raise IntegrityError("it does not match its hash: it was altered, replaced or moved")
+                self.store.views.apply(event := row.event)
+            except (IntegrityError, msgspec.DecodeError, ArithmeticError, LookupError, TypeError, ValueError) as error:
+                reason = str(error).removesuffix("; run `factory audit`")
+                raise IntegrityError(f"event {row.seq} ({row.kind}) is unsound: {reason}") from error
+            self._anchor, self.head = self.head, Head(row.seq, row.hash)
+            if row.seq % BATCH == 0:
+                self.store.views.flush()
+                progress(BATCH)
+            yield event
+
+    def _witness(self, event: Event, following: Iterator[Event]) -> None:
+        project = event.about.project or ""
+        match event.fact:
+            case facts.BaseSeen(base):
+                self.ledger.witnessed(project, base.commit)
+            case facts.LandingDecided(landing):
+                self.ledger.witnessed(project, landing.old)
+                self._decided(self.store.project(project), landing, following)
+            case facts.Landed() | facts.LandingAbandoned():
+                self.ledger.ended(project, self.head.seq, isinstance(event.fact, facts.Landed))
+            case facts.Merged(merge) if not self.ledger.landed(merge):
+                raise IntegrityError(f"event {self.head.seq} has {event.about.task} merged, and no landing did that")
+            case facts.Restored():
+                for each in self.store.views.where(Project):
+                    self.ledger.gaps(each.id).append(Gap(restored=True, after=each.base.commit if each.base else None))
+
+    def _decided(self, project: Project, landing: Landing, following: Iterator[Event]) -> None:
+        """The events that follow a decision name its merge commits, one for each task."""
+        store, anchor = self.store, str(self._anchor)
+        what = f"event {self.head.seq} decides to land {', '.join(landing.tasks)}"
+        tasks = [store.task(id) for id in landing.tasks]
+        goals = [store.goal(task.goal) for task in tasks if task.goal]
+        checks, frozen = store.checks_of(project.id, landing.tree), store.controls().frozen is not None
+        case = Case(landing.tree, tasks, goals, checks, project.policy, frozen)
+        if refusal := case.refusal():
+            raise IntegrityError(f"{what}, which the gate refuses: {refusal}")
+        if not project.base or landing.checks != tuple(run.id for run in case.outcome.runs):
+            raise IntegrityError(f"{what} on checks other than those that passed on its tree")
+        tip = landing.old
+        for task, event in zip(tasks, following, strict=False):
+            if not isinstance(event.fact, facts.Boarded) or event.about != task.about:
+                break
+            commit, parents = event.fact.merge, (tip, task.commit or "")
+            tree = landing.tree if commit == landing.new else None
+            merge = Merge(commit, task.id, project.base.name, parents, tree, case.trailers(task, anchor))
+            self.ledger.decided(project.id, merge)
+            tip = commit
+        if tip != landing.new:
+            raise IntegrityError(f"{what}, and the events after it do not lead to its commit {landing.new[:12]}")
