@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from factory.demo.model import Conversation, Reply, Script, result, steps
 
-_HEADING = re.compile(r"^# (Boss|Director|Lead|Coder|Reviewer|QA|Judge|PM): [a-z ]*([GT]-\d+)(?:, round (\d+))?", re.M)
-_TITLE = re.compile(r"^## (?:Task|Goal) \S+: (.*)", re.M)
-_CRITERION = re.compile(r"^- ([CS]\d+): ", re.M)
+_HEADING = re.compile(r"(?m)^# (Boss|Director|Lead|Coder|Reviewer|QA|Judge|PM): [a-z ]*([GT]-\d+)(?:, round (\d+))?")
+_TITLE = re.compile(r"(?m)^## (?:Task|Goal) \S+: (.*)")
+_CRITERION = re.compile(r"(?m)^- ([CS]\d+): ")
 
 
 class Cue(NamedTuple):
