@@ -65,8 +65,9 @@ def _purses(work: Task | Goal, snapshot: Snapshot) -> list[_Purse]:
     budget = snapshot.config.budget
     purses = [_Purse("day", budget.day_usd, snapshot.spent_today, lambda run: True)]
     if goal := snapshot.goals.get(work.about.goal or ""):
-        usd = min(budget.goal_usd, goal.staffing.budget_usd if goal.staffing else budget.goal_usd)
-        purses.append(_Purse("goal", usd, goal.effort.spent, lambda run: run.goal == work.about.goal, goal))
+        purses.append(_Purse("goal", budget.goal_usd, goal.effort.spent, lambda run: run.goal == work.about.goal, goal))
+        if goal.staffing:  # Nothing is set aside from the director's figure: a small one would make agents take turns.
+            purses.append(_Purse("director", goal.staffing.budget_usd, goal.effort.spent, lambda run: False, goal))
     if isinstance(work, Task):
         purses.append(_Purse("task", budget.task_usd, work.effort.spent, lambda run: run.task == work.id, work))
     return purses
@@ -94,7 +95,8 @@ def _allowance(work: Task | Goal, running: Sequence[Run], snapshot: Snapshot) ->
 
 
 def _spent(work: Task | Goal, purse: _Purse, whole: Allowance) -> Wait | Log:
-    reason = f"the {purse.key}'s budget of ${whole.usd:g} or {whole.tokens:,} tokens is spent (budget.{purse.key}_usd)"
+    setting = "" if purse.key == "director" else f" (budget.{purse.key}_usd)"
+    reason = f"the {purse.key}'s budget of ${whole.usd:g} or {whole.tokens:,} tokens is spent{setting}"
     if purse.owner:
         return log(purse.owner.about, facts.Held(Hold(FACTORY, reason)))
     return Wait(work.id, reason, "factory config set budget.day_usd DOLLARS", owner=True)
