@@ -3,7 +3,7 @@
 from factory.domain import facts
 from factory.domain.run import Run
 from factory.domain.work import About
-from factory.runs import cleaner, landing
+from factory.runs import cleaner, export, landing, notifier
 from factory.runs.local import LocalWorld
 from factory.store import Store
 
@@ -15,6 +15,11 @@ def do(store: Store, world: LocalWorld, run: Run) -> None:
         case "land", str(project):
             landing.settle(store, world.repository(project), project)
         case "cleaner", _:
+            cleaner.expire(store, world.home, world.config.limits.keep_days)
             cleaner.clean(store, world, run.order.batch, run.id)
+        case "notify", _:
+            notifier.deliver(store, world.config)
+        case "export", _:
+            store.append(run.about, export.export(store, world, world.config.export))
         case _:
             raise ValueError(f"{run.role} is not a chore")
