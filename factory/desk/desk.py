@@ -48,7 +48,7 @@ class Desk:
         """Bring the log's policies, and so each task's status, up to date with config.toml."""
         self.world.reload()
         with self.writing() as store:
-            adopt_policies(store, self.config)
+            adopt_policies(store, self.world)
 
     def announce(self, *told: Fact, project: str | None = None) -> None:
         with self.writing() as store:
@@ -57,7 +57,7 @@ class Desk:
     def ask(self, project: str, request: str, org: str | None = None, review_plan: bool = False) -> str:
         requested = facts.Requested(owner.words(request, "request"), self.known_org(org), review_plan)
         with self.writing() as store:
-            adopt_policies(store, self.config)
+            adopt_policies(store, self.world)
             store.append(About(project, id := store.next_id("goal")), requested)
         return id
 
@@ -66,7 +66,7 @@ class Desk:
     ) -> str:
         brief.validate()
         with self.writing() as store:
-            adopt_policies(store, self.config)
+            adopt_policies(store, self.world)
             earlier = tuple(dict.fromkeys(store.task(ids.parse(id, "task")).id for id in after))
             id = store.next_id("task")
             store.append(About(project, task=id), facts.TaskFiled(brief, earlier, self.known_org(org), priority))

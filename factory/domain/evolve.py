@@ -114,11 +114,13 @@ def _ruled(task: Task, event: Event) -> Task:
         case f.Ruled(by, reason, resumes, tier):
             task = replace(task, escalations=task.escalations + 1, messages=(*task.messages, Message(by, reason)))
             if not resumes:
-                return task
-            return replace(task, hold=None, extra_rounds=task.extra_rounds + 1, tier=tier or task.tier)
+                return replace(task, referral=f"{by}: {reason}")
+            return replace(task, hold=None, referral="", extra_rounds=task.extra_rounds + 1, tier=tier or task.tier)
         case f.Retried():
             check = task.check if task.check and task.check.passed else None
-            return replace(task, rounds=0, extra_rounds=0, retried=event.at, check=check)
+            return replace(task, rounds=0, extra_rounds=0, retried=event.at, check=check, referral="")
+        case f.Released():
+            return replace(task, referral="")
     return task
 
 
@@ -129,7 +131,8 @@ def _void(task: Task, doomed: Callable[[Verdict], bool]) -> Task:
 def _steered(work: Work, fact: f.Fact) -> Work:
     match fact:
         case f.Held(hold):
-            return replace(work, hold=hold)
+            owners = work.hold and work.hold.by == OWNER  # Only the owner lifts or replaces their own hold.
+            return work if owners and hold.by != OWNER else replace(work, hold=hold)
         case f.Released():
             return replace(work, hold=None, effort=replace(work.effort, faults=0))
         case f.Retried():
@@ -223,6 +226,8 @@ def project(project: Project, event: Event) -> Project:
             return replace(project, staked=True)
         case f.RunEnded(steps=steps) if seconds := [s.seconds for s in steps if s.kind == "check" and s.passed]:
             return replace(project, check_seconds=seconds[0])
+        case f.Retried():
+            return replace(project, synced=0)  # The owner may just have mended the base.
         case f.LessonsSet(lessons):
             return replace(project, lessons=lessons)
     return _landing(project, event)

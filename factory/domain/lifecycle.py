@@ -95,6 +95,8 @@ def _under_review(task: Task, policy: Policy) -> Standing:
 def _held(task: Task, hold: Hold) -> Standing:
     if hold.escalates and task.goal and task.escalations < len(ESCALATION):
         return Standing("held", _told(hold), (ESCALATION[task.escalations],))
+    if hold.escalates and task.referral:
+        return Standing("held", f"{task.referral} ({_told(hold)})", command=f'factory answer {task.id} "…"')
     verb = "approve" if hold.by in (OWNER, "judge") and not hold.escalates else "retry"
     return Standing("held", _told(hold), command=f"factory {verb} {task.id}")
 

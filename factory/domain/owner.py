@@ -70,6 +70,8 @@ def tell(text: str) -> Sequence[Fact]:
 
 
 def answer(work: Task | Goal, text: str) -> Sequence[Fact]:
+    if isinstance(work, Task) and work.referral:
+        return [*tell(text), facts.Retried()]
     if not work.hold:
         raise Refused(f"{work.id} has asked nothing; `factory tell {work.id}` sends it a message")
     return [*tell(text), facts.Released()]

@@ -24,6 +24,8 @@ class GoalBrief(msgspec.Struct, frozen=True):
     title: str
     request: str
     criteria: tuple[Criterion, ...]
+    gaps: tuple[str, ...] = ()
+    """What the last audit found missing."""
 
 
 class Packet(msgspec.Struct, frozen=True):

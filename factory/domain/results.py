@@ -96,7 +96,8 @@ class Plan(Result):
 
     def complaint(self, packet: Packet) -> str | None:
         covered = {id for task in self.tasks for id in task.covers}
-        if left := [criterion.id for criterion in _criteria(packet) if criterion.id not in covered]:
+        mends_gaps = packet.goal and packet.goal.gaps  # What the audit found met needs no task.
+        if not mends_gaps and (left := [each.id for each in _criteria(packet) if each.id not in covered]):
             return f"no task covers {', '.join(left)}"
         return _flaw(self.tasks)
 

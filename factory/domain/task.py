@@ -124,6 +124,8 @@ class Task(Record, frozen=True):
     extra_rounds: int = 0
     """Granted for conflicts, which are nobody's fault, and by rulings."""
     escalations: int = 0
+    referral: str = ""
+    """Why the last to rule on it passed it up."""
     tier: Tier | None = None
     retried: float = 0
     hold: Hold | None = None

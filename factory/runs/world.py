@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from factory.domain.change import Change
-from factory.domain.config import Config
 from factory.domain.machine import Machine
 from factory.domain.process import Process
 from factory.domain.progress import Progress
 from factory.domain.project import Base
 from factory.domain.run import Run
 from factory.domain.task import Task
+from factory.store.policies import Configured
 
 
 class Launcher(Protocol):
@@ -45,10 +45,7 @@ class Repository(Protocol):
     def has_landed(self, commit: str) -> bool: ...
 
 
-class World(Protocol):
-    @property
-    def config(self) -> Config: ...
-
+class World(Configured, Protocol):
     @property
     def launcher(self) -> Launcher: ...
 

@@ -1,5 +1,7 @@
 """Logging the part of config.toml that decides what may land."""
 
+from typing import Protocol
+
 from factory.domain.config import Config
 from factory.domain.facts import PolicySet
 from factory.domain.project import Policy
@@ -7,7 +9,23 @@ from factory.domain.work import About
 from factory.store.store import Store
 
 
-def adopt_policies(store: Store, config: Config) -> None:
-    for name in config.projects:
-        if (policy := Policy.of(config, name)) != store.project(name).policy:
-            store.append(About(name), PolicySet(policy))
+class Configured(Protocol):
+    @property
+    def config(self) -> Config: ...
+
+    def reload(self) -> None:
+        """Read config.toml again."""
+
+
+def adopt_policies(store: Store, source: Configured) -> None:
+    """Reads the file again under the write lock, or a policy that the owner has just logged would be undone."""
+    if _changed(store, source.config):
+        with store.transaction():
+            source.reload()
+            for name, policy in _changed(store, source.config).items():
+                store.append(About(name), PolicySet(policy))
+
+
+def _changed(store: Store, config: Config) -> dict[str, Policy]:
+    policies = {name: Policy.of(config, name) for name in config.projects}
+    return {name: policy for name, policy in policies.items() if policy != store.project(name).policy}

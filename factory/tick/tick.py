@@ -19,7 +19,7 @@ def tick(store: Store, world: World) -> Plan:
     """Goes round until the log is still, and returns that last plan. The caller holds the tick's lock."""
     for _ in range(MAX_PASSES):
         reap(store, world)
-        adopt_policies(store, world.config)
+        adopt_policies(store, world)
         if not world.config.notify and (unheard := store.undelivered()):  # Turning `notify` on replays no history.
             store.append(About(), Delivered(unheard[-1].seq))
         snapshot, seen = look(store, world)
