@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from factory.domain.plan import goals, queue, tasks, upkeep
+from factory.domain.plan import goals, queue, staffing, tasks, upkeep
 from factory.domain.plan.spawn_gate import SpawnGate
 from factory.domain.plan.steps import Plan, Step, Wait, Want
 from factory.domain.run import Run
@@ -34,5 +34,6 @@ def _steps(snapshot: Snapshot, now: float) -> Iterator[Step]:
         yield from goals.steps(goal, running[goal.id], snapshot, now)
     for task in snapshot.tasks.values():
         yield from tasks.steps(task, running[task.id], snapshot, now)
+    yield from staffing.covered_pauses(snapshot, now)
     yield from upkeep.chores(snapshot, now)
     yield from upkeep.schedules(snapshot, now)

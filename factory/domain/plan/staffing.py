@@ -1,6 +1,6 @@
 """The part of the spawn gate that concerns agents alone: a runtime that is ready, and money to spend."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -26,8 +26,10 @@ def staff(
     runtime, model = settings.runtime or config.runtime, settings.model
     if pause := paused(runtime, snapshot, now):
         fallback = config.runtime_named(runtime).fallback
-        if not fallback or paused(fallback, snapshot, now):
+        if not fallback:
             return pause._replace(subject=work.id)
+        if other := paused(fallback, snapshot, now):
+            return min(pause, other, key=lambda wait: wait.until or float("inf"))._replace(subject=work.id)
         runtime, model = fallback, None
     limit = config.runtime_named(runtime).max_agents
     if limit and sum(run.order.runtime == runtime for run in running) >= limit:
@@ -51,6 +53,13 @@ def paused(runtime: str, snapshot: Snapshot, now: float) -> Wait | None:
         reason = f"the runtime {runtime} has used over {most:.0%} of its subscription's window (limits.max_window)"
         return Wait(runtime, reason, f"factory resume {runtime}", until=window.resets_at, news=True)
     return None
+
+
+def covered_pauses(snapshot: Snapshot, now: float) -> Iterator[Wait]:
+    """Nothing waits for a runtime whose fallback is working, but the owner should still hear of it."""
+    for name, runtime in snapshot.config.runtimes.items():
+        if runtime.fallback and (pause := paused(name, snapshot, now)):
+            yield pause._replace(owner=False, until=None)
 
 
 class _Purse(NamedTuple):
