@@ -65,7 +65,7 @@ def _perform(sandboxed: bool) -> int:
         stage.use_model(model.url)
         since = desk.store.head().seq
         desk.ask(sample.NAME, sample.REQUEST)
-        code = live.work(desk, since)
+        code = live.work(desk, since, scripted=True)
     section(f"What landed in {stage.repository(home)}", [stage.git_log(home)])
     _say_what_next(program, home)
     return code
