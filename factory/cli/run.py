@@ -97,7 +97,10 @@ def _text(request: str | None, file: str | None) -> str | None:
             request = stream.read(MAX_TEXT + 1)
         if "\0" in request:
             raise BadInput(f"{file or 'the input'} is not UTF-8 text; save it as UTF-8")
-    return None if request is None else words(plain(words(request, "request")), "request")
+    if request is None:
+        return None
+    request.encode()  # Refuses bytes that are not UTF-8, which `plain` would silently drop.
+    return words(plain(words(request, "request")), "request")
 
 
 def _project(desk: Desk, name: str | None, yes: bool) -> str:

@@ -83,7 +83,7 @@ def list_(status: str | None, goal: str | None, project: str | None, limit: int,
       factory task list --limit 0 --json
     """
     store = common.open_store()
-    goal = goal and store.goal(ids.parse(goal, "goal")).id
+    goal = None if goal is None else store.goal(ids.parse(goal, "goal")).id
     tasks = listings.tasks(store, limit, status=status, goal=goal, project=common.known_project(store, project))
     if as_json:
         return print_json(tasks)

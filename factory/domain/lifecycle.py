@@ -28,7 +28,7 @@ class Standing(NamedTuple):
 
 def of_task(task: Task, policy: Policy) -> Standing:
     if task.end:
-        return Standing(task.end, task.end_reason or f"as {(task.merge or '')[:12]}")
+        return Standing(task.end, task.end_reason or f"commit {(task.merge or '')[:12]}")
     if task.merge:
         return Standing("landing", "moving the base")
     if task.hold:
