@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from factory.domain import facts
 from factory.domain.change import Change
 from factory.domain.config import AgentRole
-from factory.domain.errors import BadInput
+from factory.domain.errors import BadInput, FactoryError
 from factory.domain.run import CHECKS, Run, is_agent
 from factory.domain.work import OWNER
 from factory.host import processes
@@ -47,7 +47,8 @@ def perform(store: Store, home: Home, run: Run) -> None:
         try:
             done = _do(store, LocalWorld(home), run)
         except Exception as error:
-            traceback.print_exc()
+            if not isinstance(error, FactoryError):
+                traceback.print_exc()
             done = Done(Report("fault", describe(error)))
         previous = signal.signal(signal.SIGTERM, signal.SIG_IGN)  # What is left is quick, and has been paid for.
         recorder.record(store, run.id, *done)
