@@ -102,11 +102,15 @@ def export(snapshot: Snapshot, now: float, idle: bool) -> Iterator[Step]:
 
 
 def _chore(role: ChoreRole, batch: tuple[str, ...], snapshot: Snapshot, now: float) -> Iterator[Step]:
-    """A chore that fails is tried again later, and holds nothing else up."""
-    trouble = snapshot.controls.failed_chores.get(role)
-    if trouble and trouble.at + min(60 * trouble.times**2, 3600) > now:
-        yield Wait(role, trouble.reason, "factory resume", owner=role == "cleaner", news=role == "export")
-    elif not any(run.role == role for run in snapshot.runs):
+    """A chore that fails is tried again, and holds nothing else up. Soon at first: it may only have been killed."""
+    if trouble := snapshot.controls.failed_chores.get(role):
+        patient = role == "cleaner" and trouble.times <= PATIENT_TRIES
+        due = trouble.at + (2 ** (trouble.times - 1) if patient else min(60 * trouble.times**2, 3600))
+        if due > now:
+            lasting = Wait(role, trouble.reason, "factory resume", owner=role == "cleaner", news=role == "export")
+            yield Wait(role, trouble.reason, until=due) if patient else lasting
+            return
+    if not any(run.role == role for run in snapshot.runs):
         yield Start(About(), Order(role, batch=batch))
 
 
