@@ -18,4 +18,9 @@ def tick() -> None:
     """
     home = Home.locate()
     world = LocalWorld(home)
-    tick_once(Store.open(home.database), world)
+    planned = tick_once(Store.open(home.database), world)
+    if planned.deadline is not None and home.is_up:
+        from factory.host import systemd
+
+        if systemd.has_manager():
+            systemd.set_alarm(home, planned.deadline)

@@ -9,7 +9,7 @@ from factory.host.home import Home
 
 
 def wake(home: Home) -> None:
-    """`factory run` listens on the pipe; systemd's path unit watches the file. The timer makes up for a failure."""
+    """`factory run` listens on the pipe; systemd ticks while the file exists. The timer makes up for a failure."""
     with suppress(OSError):
         (home.root / "wake").write_bytes(b"")
     with suppress(OSError), os.fdopen(os.open(home.root / "wake.pipe", os.O_WRONLY | os.O_NONBLOCK), "wb", 0) as pipe:

@@ -1,6 +1,7 @@
 """The real world: this machine. Its parts are imported when first used, which an idle tick never does."""
 
 from collections.abc import Mapping
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,13 +9,17 @@ from typing import TYPE_CHECKING
 from factory import config as settings
 from factory.domain.errors import BadInput
 from factory.domain.machine import Machine
+from factory.domain.plan.upkeep import time_limit
 from factory.domain.progress import Progress
+from factory.domain.run import Run
 from factory.host.home import Home
 from factory.host.locks import is_held
 from factory.reports import progress
 from factory.runs.world import Launcher
+from factory.store import Store
 
 if TYPE_CHECKING:
+    from factory.host.launchers import Bounds
     from factory.runs.repository import GitRepository
 
 
@@ -30,9 +35,17 @@ class LocalWorld:
 
     @cached_property
     def launcher(self) -> Launcher:
-        from factory.host.launchers import DetachedLauncher
+        from factory.host.launchers import SystemdLauncher
 
-        return DetachedLauncher(self.home)
+        return SystemdLauncher(self.home, self._bounds)
+
+    def _bounds(self, run: Run) -> "Bounds":
+        from factory.host.launchers import Bounds
+
+        with closing(Store.open(self.home.database, read_only=True)) as store:
+            project = store.project(run.project) if run.project else None
+        limits = self.config.limits
+        return Bounds(limits.run_memory_mb, time_limit(limits.run_minutes, project))
 
     def is_remote(self, project: str) -> bool:
         return not Path(self.config.projects[project].repo).is_absolute()

@@ -1,0 +1,1 @@
+"""Handing a factory to systemd, and taking it back."""
