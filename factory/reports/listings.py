@@ -1,6 +1,6 @@
 """Lists of tasks, goals, runs and events. Each reads one page, newest last, however long the history."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -35,20 +35,20 @@ def matching(filters: Mapping[str, object]) -> tuple[str, list[object]]:
 
 
 def tasks(store: Store, limit: int = PAGE, **filters: object) -> list[Json]:
-    return _work(store, "tasks", limit, *matching(filters))
+    return work(store, "tasks", limit, *matching(filters))
 
 
 def goals(store: Store, limit: int = PAGE, **filters: object) -> list[Json]:
-    return _work(store, "goals", limit, *matching(filters))
+    return work(store, "goals", limit, *matching(filters))
 
 
 def open_work(store: Store, limit: int) -> list[Json]:
-    return _work(store, "goals", limit, OPEN_GOALS, []) + _work(store, "tasks", limit, OPEN_TASKS, [])
+    return work(store, "goals", limit, OPEN_GOALS, []) + work(store, "tasks", limit, OPEN_TASKS, [])
 
 
-def _work(store: Store, table: str, limit: int, condition: str, params: list[object]) -> list[Json]:
+def work(store: Store, table: str, limit: int, condition: str, params: Sequence[object]) -> list[Json]:
     extra = "goal, rounds," if table == "tasks" else ""
-    columns = f"id, title, {_STANDING}, project, org, {extra} tokens, usd"
+    columns = f"id, title, {_STANDING}, project, org, {extra} tokens, usd, created, moved"
     source = f"{table} as work left join waits on subject = id"
     return store.query(
         f"select {columns} from {source} where {condition} order by number desc limit ?", *params, limit

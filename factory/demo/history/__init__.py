@@ -1,0 +1,38 @@
+"""A few weeks in the life of an invented factory, for `factory demo --serve`. No model wrote or judged any of it."""
+
+import random
+import time
+from itertools import cycle
+
+from factory.demo.history import chores, goals
+from factory.demo.history.script import Job
+from factory.demo.history.studio import DAY, HOUR, Studio
+from factory.demo.history.work import goal, task
+from factory.domain.plan.steps import Wait
+from factory.domain.task import Task
+from factory.host.home import Home
+from factory.tick import waits
+
+DAYS = 30
+
+
+def write(home: Home) -> None:
+    """Into a home that has no log yet. It ends now, with work in hand."""
+    now, dice = time.time(), random.Random(1)
+    routine = chores.catalogue()
+    dice.shuffle(routine)
+    scripted = [job for _, wish in goals.WISHES for job in wish.jobs] + [job for _, job in goals.JOBS]
+    with Studio(home, now - DAYS * DAY, now, routine + scripted, transcripts=True) as studio:
+        troubles = cycle([(), (), ("reviewer",), (), (), ("check",), (), ("qa",), (), (), ("reviewer", "qa")])
+        for days_ago in range(DAYS - 1, -1, -1):
+            for _ in range(min(len(routine), dice.randint(1, 3) + (DAYS - days_ago) // 8)):
+                job: Job = routine.pop()._replace(setbacks=next(troubles), denials=int(dice.random() < 0.2))
+                studio.cue(now - days_ago * DAY - dice.uniform(3, 13) * HOUR, task(studio, job))
+        for hours_ago, wish in goals.WISHES:
+            studio.cue(now - hours_ago * HOUR, goal(studio, wish))
+        for hours_ago, job in goals.JOBS:
+            studio.cue(now - hours_ago * HOUR, task(studio, job))
+        studio.play()
+        unstarted = studio.store.views.where(Task, "status = 'todo'")
+        waits.save(studio.store, [Wait(each.id, f"it waits for {', '.join(each.after)}") for each in unstarted])
+    (home.root / "fictional").touch()

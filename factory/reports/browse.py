@@ -1,0 +1,137 @@
+"""Paging through work, runs and events, newest first. A page starts at a number, so a deep one costs no more."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from factory.domain import ids
+from factory.domain.errors import BadInput
+from factory.domain.run import CHORES, Run
+from factory.reports import listings, story
+from factory.reports.listings import Json
+from factory.store import Store
+from factory.store.views import OPEN_GOALS, OPEN_TASKS
+
+SIZE = 50
+SMALL_ORG = 300
+"""Up to this many tasks, an org's rows are looked up one task at a time. Past it, they are found sooner by a scan."""
+
+Clause = tuple[str, Sequence[object]]
+
+
+class Scope(NamedTuple):
+    project: str | None = None
+    org: str | None = None
+
+    def covers(self, project: str | None, org: str | None) -> bool:
+        return self.project in (None, project) and self.org in (None, org)
+
+    def of_work(self) -> Clause:
+        return listings.matching(self._asdict())
+
+    def of_history(self, store: Store) -> Clause:
+        """For runs and events, which have an org only through their task or goal."""
+        own = listings.matching({"project": self.project})
+        if self.org is None:
+            return own
+        if not store.value("select 1 from tasks where org = ? limit 1 offset ?", self.org, SMALL_ORG):
+            listed = "{0} in (select id from {0}s where org = ?)"
+            return every(own, (f"{listed.format('task')} or {listed.format('goal')}", [self.org] * 2))
+        org = "(select org from {0}s as its where its.number = cast(substr({0}, 3) as int))"
+        return every(own, (f"coalesce({org.format('task')}, {org.format('goal')}) = ?", [self.org]))
+
+
+class Page(NamedTuple):
+    rows: list[Json]
+    older: int | None
+    """The `before` of the next page, if there is one."""
+
+
+def every(*clauses: Clause) -> Clause:
+    return " and ".join(f"({sql})" for sql, _ in clauses), [param for _, params in clauses for param in params]
+
+
+def scopes(store: Store) -> dict[str, list[str]]:
+    """The projects and orgs that the log knows. Orgs are found by hopping along their index."""
+    hops = """with recursive seen(org) as (select '' union all
+        select (select min(org) from {} where org > seen.org) from seen where org is not null)
+        select org from seen where org != ''"""
+    orgs = {row["org"] for table in ("tasks", "goals") for row in store.query(hops.format(table))}
+    return {"project": [row["id"] for row in store.query("select id from projects order by id")], "org": sorted(orgs)}
+
+
+def work(store: Store, kind: ids.Kind, scope: Scope, status: str | None, words: str | None, before: int | None) -> Page:
+    """`status` may also be `open`. `words` are an id, or must each be in the title."""
+    is_open = OPEN_TASKS if kind == "task" else OPEN_GOALS
+    standing = (is_open, []) if status == "open" else listings.matching({"status": status})
+    clause = every(scope.of_work(), standing, _search(kind, words), _before("number", before))
+    rows = listings.work(store, f"{kind}s", SIZE + 1, *clause)[::-1]
+    return _page(rows, [ids.number(row["id"]) for row in rows])
+
+
+def with_progress(store: Store, goals: Sequence[Json]) -> list[Json]:
+    """Each goal with how many tasks it has, cancelled ones aside, and how many of them have merged."""
+    counts = store.query(
+        "select goal, sum(status != 'cancelled') as tasks, sum(status = 'merged') as merged from tasks"
+        f" where goal in ({', '.join('?' * len(goals))}) group by goal",
+        *(goal["id"] for goal in goals),
+    )
+    by_goal = {row.pop("goal"): row for row in counts}
+    return [goal | by_goal.get(goal["id"], {"tasks": 0, "merged": 0}) for goal in goals]
+
+
+def runs(store: Store, scope: Scope, role: str | None, before: int | None) -> Page:
+    """Those that have ended."""
+    roles = ("role = ?", [role]) if role else (f"+role not in {CHORES}", [])
+    condition, params = every(scope.of_history(store), roles, ("+ended is not null", []), _before("number", before))
+    found = store.views.where(Run, f"{condition} order by number desc limit {SIZE + 1}", *params)[::-1]
+    return _page([run_row(run) for run in found], [run.number for run in found])
+
+
+def run_row(run: Run) -> Json:
+    return {
+        "id": run.id,
+        "role": run.role,
+        "subject": run.about.subject,
+        "project": run.project,
+        "runtime": run.order.runtime,
+        "model": run.order.model,
+        "started": run.started,
+        "ended": run.ended,
+        "outcome": run.outcome or "running",
+        "detail": run.detail,
+        "denials": run.denials,
+        "tokens": run.usage.tokens,
+        "usd": run.usage.usd,
+    }
+
+
+def events(store: Store, scope: Scope, filters: Mapping[str, object], before: int | None) -> Page:
+    narrow = {column: value for column, value in filters.items() if value is not None}
+    if narrow.keys() - {"kind"}:  # One record's events are few, so its index is the one to use.
+        narrow = {f"+{column}" if column == "kind" else column: value for column, value in narrow.items()}
+    within, params = scope.of_history(store)
+    within = within.replace("project = ?", "+project = ?") if narrow else within
+    condition, params = every((within, params), listings.matching(narrow), _before("seq", before))
+    newest = f"seq in (select seq from events where {condition} order by seq desc limit {SIZE + 1})"
+    found = list(store.rows(newest, *params))[::-1]
+    rows = [listings.event(row) | {"at": row.at, "told": story.tell(row.event)} for row in found]
+    return _page(rows, [row.seq for row in found])
+
+
+def _search(kind: ids.Kind, words: str | None) -> Clause:
+    if not words:
+        return "1", []
+    with suppress(BadInput):
+        return "number = ?", [ids.number(ids.parse(words, kind))]
+    patterns = [f"%{word.replace('!', '!!').replace('%', '!%').replace('_', '!_')}%" for word in words.split()]
+    found = " and ".join(["title like ? escape '!'"] * len(patterns))
+    return f"number in (select number from {kind}s where {found})", patterns
+
+
+def _before(column: str, before: int | None) -> Clause:
+    return ("1", []) if before is None else (f"{column} < ?", [before])
+
+
+def _page(rows: list[Json], numbers: Sequence[int]) -> Page:
+    return Page(rows[:SIZE], numbers[SIZE - 1] if len(rows) > SIZE else None)
