@@ -1,9 +1,12 @@
 """An open sandbox, and the command lines that enter it."""
 
+import os
 import re
 import shlex
+import shutil
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
@@ -11,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from factory.domain.errors import BadInput
+from factory.host.locks import held, is_held
 from factory.host.sandbox import bubblewrap, environment
 from factory.host.sandbox.files import FileSystem
 from factory.host.sandbox.network import Network
@@ -20,6 +24,7 @@ from factory.host.sandbox.spec import CONTROL, INSIDE, Spec
 _EXEC = ("/bin/sh", "-c", 'exec "$@"', "sandbox")
 # Without a process namespace, this variable is how a box knows its own processes.
 _MARK = "FACTORY_BOX"
+_PREFIX = "factory-box-"
 
 
 class Socket(NamedTuple):
@@ -141,8 +146,9 @@ def open_box(spec: Spec) -> Iterator[Box]:
         (spec.workspace / name).mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         # Not under the workspace or TMPDIR, which may be too long for a socket's address.
-        control = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="factory-box-", dir="/tmp"))).resolve()
+        control = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=_PREFIX, dir="/tmp"))).resolve()
         _furnish(control)
+        stack.enter_context(held(control / "shared" / "open", wait=True))
         network = Network(spec, control / "shared", stack)
         box = Box(spec, control, network)
         if spec.enabled:
@@ -156,6 +162,19 @@ def probe() -> None:
     """Raises SandboxError, with the fix, if this machine cannot start a sandbox."""
     with tempfile.TemporaryDirectory(prefix="factory-probe-") as folder, open_box(Spec(Path(folder))):
         pass
+
+
+def sweep() -> None:
+    """Remove the control folders that killed supervisors left, which hold the variables that were passed in."""
+    for control in Path("/tmp").glob(f"{_PREFIX}*"):
+        with suppress(OSError):
+            status = control.lstat()
+            if (
+                status.st_uid == os.getuid()
+                and status.st_mtime < time.time() - 60
+                and not is_held(control / "shared" / "open")
+            ):
+                shutil.rmtree(control)
 
 
 def _end_marked_processes(mark: str) -> None:

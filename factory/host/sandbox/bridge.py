@@ -17,6 +17,7 @@ import time
 SERVICES_FAILED = 121
 """The exit code when the `services` command failed, and so the main command never ran."""
 
+_CONTROL = "/run/factory/"
 _SETTLE_SECONDS = 1
 _PATIENCE_SECONDS = 30
 
@@ -57,11 +58,28 @@ def _start_relays(routes: list[str]) -> None:
         listener.bind(("127.0.0.1", int(port)))
         listener.listen(128)
         listeners[listener] = path
+    # Both, since `_end_with_the_box` must never run outside a process namespace of its own. Its init is 1.
+    enclosed = os.getpid() == 2 and path.startswith(_CONTROL)
     if not _detach():
         return
+    if enclosed:
+        _thread.start_new_thread(_end_with_the_box, ())
     while True:
         for listener in select.select(list(listeners), [], [])[0]:
             _thread.start_new_thread(_relay, (listener._accept()[0], listeners[listener]))  # type: ignore[attr-defined]
+
+
+def _end_with_the_box() -> None:
+    """Bubblewrap's `--die-with-parent` misses a parent that dies during set-up. The lock is held by the open box."""
+    import fcntl
+
+    try:
+        fcntl.flock(os.open(f"{_CONTROL}open", os.O_RDONLY), fcntl.LOCK_SH)
+    finally:
+        try:
+            os.kill(-1, _signal.SIGKILL)
+        finally:
+            os._exit(0)  # Init leaves with its last child.
 
 
 def _relay(client: int, path: str) -> None:
