@@ -220,7 +220,7 @@ def project(project: Project, event: Event) -> Project:
             return replace(project, base=base, base_since=at, lost_swaps=lost, staked=False, obstructed=None)
         case f.Unreachable(reason):
             return replace(project, unreachable=_again(project.unreachable, reason, at))
-        case f.RunEnded("sync" | "land", "fault" | "lost", detail):
+        case f.RunEnded("sync" | "land", "fault" | "lost" | "stuck", detail):
             return replace(project, unreachable=_again(project.unreachable, detail, at))
         case f.RunStarted(order) if order.batch:
             return replace(project, staked=True)

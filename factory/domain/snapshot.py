@@ -29,6 +29,8 @@ class Lineup(NamedTuple):
     """The paths in which tasks conflict with the base itself."""
     obstacles: Mapping[str, str] = {}
     """Why tasks would disturb the owner's checkout."""
+    stranded: Sequence[str] = ()
+    """Tasks that were built on commits which the base no longer has."""
 
 
 class Snapshot(NamedTuple):

@@ -9,7 +9,7 @@ from factory.domain import facts
 from factory.domain.errors import IntegrityError
 from factory.domain.landing import Case
 from factory.domain.project import MAX_LESSONS, Landing, Policy
-from factory.domain.work import About
+from factory.domain.work import OWNER, About
 from factory.forges.base import BaseMoved, Obstructed
 from factory.runs.world import Repository
 from factory.store import Store
@@ -95,6 +95,8 @@ def _finish(store: Store, name: str, landing: Landing, end: facts.Landed | facts
         landed = isinstance(end, facts.Landed)
         for task in tasks:
             store.append(task.about, facts.Merged(task.merge or "") if landed else facts.Unboarded())
+            if not landed and task.goal and store.goal(task.goal).end:
+                store.append(task.about, facts.Cancelled(OWNER, f"with its goal {task.goal}"))
         if landed and (learned := [lesson for task in tasks for lesson in task.lessons]):
             lessons = tuple(dict.fromkeys([*store.project(name).lessons, *learned]))
             store.append(About(name), facts.LessonsSet(lessons[-MAX_LESSONS:]))

@@ -23,6 +23,7 @@ class GitRepository:
         self.clone = Clone(home.clone(project))
         self.forge = open_forge(config.projects[project], self.clone)
         self._merge = lru_cache(maxsize=256)(self.clone.merge)  # The queue asks for the same ones on every tick.
+        self._contains = lru_cache(maxsize=256)(self.clone.contains)
 
     def fetch(self) -> Base:
         name, commit = self.forge.fetch()
@@ -31,6 +32,10 @@ class GitRepository:
     def merge(self, base: str, commit: str, message: str) -> tuple[str, str]:
         merged = self._merge(base, commit, message)
         return merged, self.clone.tree(merged)
+
+    def contains(self, ancestor: str, descendant: str) -> bool:
+        """Every history holds the empty root, which stands for a repository with no commit."""
+        return ancestor == descendant or self._contains(ancestor, descendant) or ancestor == self.clone.empty_root()
 
     def adopt(self, task: Task, base: str, commit: str, check: str | None) -> Change:
         change = self.describe(base, commit, check)

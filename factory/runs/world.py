@@ -34,6 +34,8 @@ class Repository(Protocol):
     def merge(self, base: str, commit: str, message: str) -> tuple[str, str]:
         """The merge commit and its tree. Raises Conflict."""
 
+    def contains(self, ancestor: str, descendant: str) -> bool: ...
+
     def adopt(self, task: Task, base: str, commit: str, check: str | None) -> Change:
         """Put a commit on the task's branch, and describe it."""
 

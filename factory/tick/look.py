@@ -103,15 +103,19 @@ def _lineup(world: World, project: Project, snapshot: Snapshot) -> Lineup:
 def _merge_in_turn(repository: Repository, base: Base, members: Sequence[Task], size: int) -> Lineup:
     """A task that conflicts only with those ahead of it sits this batch out: they may yet fail."""
     obstacles = repository.obstacles({task.id: task.change.paths for task in members if task.change})
+    stranded = []
     candidates: list[Candidate] = []
     conflicts = {}
     for task in (task for task in members if task.id not in obstacles):
         if len(candidates) == size:
             break
+        if task.change and not repository.contains(task.change.fork, base.commit):
+            stranded.append(task.id)
+            continue
         tip = candidates[-1].commit if candidates else base.commit
         try:
             candidates.append(Candidate(task.id, *repository.merge(tip, task.commit or "", f"Try {task.id}")))
         except Conflict as conflict:
             if not candidates:
                 conflicts[task.id] = conflict.paths
-    return Lineup(candidates, conflicts, obstacles)
+    return Lineup(candidates, conflicts, obstacles, stranded)

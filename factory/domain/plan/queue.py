@@ -11,13 +11,13 @@ from factory.domain import facts, lifecycle
 from factory.domain.checks import Check
 from factory.domain.outcomes import assess
 from factory.domain.plan import upkeep
-from factory.domain.plan.steps import Land, Settle, Start, Step, Wait, Want, log
+from factory.domain.plan.steps import CatchUp, Land, Settle, Start, Step, Wait, Want, log
 from factory.domain.plan.tasks import investigate, rule
 from factory.domain.project import Base, Project
 from factory.domain.run import Order
 from factory.domain.snapshot import Candidate, Lineup, Snapshot
 from factory.domain.task import Task
-from factory.domain.work import About
+from factory.domain.work import FACTORY, About, Hold
 
 MAX_LOST_SWAPS = 3
 
@@ -46,14 +46,26 @@ def steps(project: Project, snapshot: Snapshot, now: float) -> Iterator[Step]:
         return
     lineup = snapshot.lineups.get(project.id, Lineup())
     for task in queue:
-        if paths := lineup.conflicts.get(task.id):
+        if task.id in lineup.stranded:
+            yield from _strand(task, project.base)
+        elif paths := lineup.conflicts.get(task.id):
             yield log(task.about, conflict(task, project, paths))
         elif obstacle := lineup.obstacles.get(task.id):
             yield Wait(task.id, obstacle, "commit or move those files, then `factory tick`", owner=True)
     if lineup.candidates:
         yield from _advance(project, project.base, lineup.candidates, snapshot, now)
-    passed_over = [task for task in queue if task.id not in lineup.conflicts and task.id not in lineup.obstacles]
-    yield from (Wait(task.id, f"it is number {n} in the merge queue") for n, task in enumerate(passed_over, 1) if n > 1)
+    aside = {*lineup.stranded, *lineup.conflicts, *lineup.obstacles}
+    in_line = [task for task in queue if task.id not in aside]
+    yield from (Wait(task.id, f"it is number {n} in the merge queue") for n, task in enumerate(in_line, 1) if n > 1)
+
+
+def _strand(task: Task, base: Base) -> Iterator[Step]:
+    """Catching up describes the change afresh, so that whoever looks next sees all that it would bring."""
+    reason = (
+        f"it was built on commits that {base.name} no longer has, and would bring them back (factory diff {task.id})"
+    )
+    yield log(task.about, facts.Held(Hold(FACTORY, reason)))
+    yield CatchUp(task)
 
 
 def conflict(task: Task, project: Project, paths: Sequence[str]) -> facts.Checked:
