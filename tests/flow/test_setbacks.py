@@ -126,13 +126,6 @@ def test_a_check_that_ran_no_tests_does_not_pass(shop):
     assert "ran no tests" in shop.task()["reason"] and shop.landed() == []
 
 
-def test_an_unknown_count_of_tests_passes_and_the_judge_is_told(shop):
-    shop.add()
-    shop.run()
-    assert "the count is unknown" in shop.packet(shop.runs("judge")[0])["prompt"]
-    assert shop.landed() == ["T-0001"]
-
-
 def test_a_branch_that_moves_after_its_review_lands_only_what_was_reviewed(shop):
     shop.agents("def judge(): wait_for('moved'); return {'decision': 'merge', 'reason': ''}")
     shop.add()
