@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from factory import config as settings
 from factory.domain.errors import BadInput
 from factory.domain.machine import Machine
-from factory.domain.plan.upkeep import time_limit
 from factory.domain.progress import Progress
 from factory.domain.run import Run
 from factory.host.home import Home
@@ -40,6 +39,7 @@ class LocalWorld:
         return SystemdLauncher(self.home, self._bounds)
 
     def _bounds(self, run: Run) -> "Bounds":
+        from factory.domain.plan.upkeep import time_limit
         from factory.host.launchers import Bounds
 
         with closing(Store.open(self.home.database, read_only=True)) as store:

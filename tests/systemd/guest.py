@@ -17,6 +17,7 @@ from pathlib import Path
 UID = 4242
 HOME, RUNTIME = Path("/run/home"), Path(f"/run/user/{UID}")
 CGROUP = Path("/sys/fs/cgroup/user")
+LOUD = "--log-target=console --default-standard-output=inherit"
 PASSED = "the test passed"
 POWER_OFF, SIOCSIFFLAGS, BIND = 0x4321FEDC, 0x8914, 0x1000
 CHECKOUT = Path(__file__).parents[2]
@@ -27,7 +28,7 @@ class Manager:
     """A real `systemd --user`, in a cgroup that is delegated to it."""
 
     def start(self):
-        join = f"echo $$ >{CGROUP}/cgroup.procs && exec /lib/systemd/systemd --user"
+        join = f"echo $$ >{CGROUP}/cgroup.procs && exec /lib/systemd/systemd --user {LOUD}"
         self._process = subprocess.Popen(["sh", "-c", join], start_new_session=True)
         while self.ctl("is-system-running", "--wait") not in ("running", "degraded"):
             assert self._process.poll() is None, "the manager did not start"

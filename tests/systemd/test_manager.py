@@ -17,19 +17,31 @@ from tests.support.factory import FACTORY, Shop
 from tests.systemd.machine import in_machine
 
 pytestmark = pytest.mark.systemd
-SLOW = 300
 SECRET = 'a "dummy" \\ $key #1'
 CODER_WAITS = """
     def coder():
         if not Path("draft").exists():
             write({"draft": packet["run"]})
-        wait_for("go")
+        print("waiting", flush=True)
+        while not Path(sys.argv[1]).with_name("signals").joinpath("go").exists():
+            time.sleep(0.5)
         return commit({})
 """
 
 
+class PatientShop(Shop):
+    """The machine has one slow core, which eager polling would take from the factory."""
+
+    def __call__(self, *args, **options):
+        print("factory", *args)
+        return super().__call__(*args, timeout=300, **options)
+
+    def until(self, condition, timeout=300):
+        return super().until(lambda: condition() or time.sleep(0.5), timeout)
+
+
 def open_shop(folder, agents=""):
-    shop = Shop(folder / "my 100%h $HOME [shop]")
+    shop = PatientShop(folder / "my 100%h $HOME [shop]")
     shop.agents(agents)
     return shop
 
@@ -39,8 +51,8 @@ def coder_at_work(shop, number):
         runs = shop.runs("coder")
         return len(runs) == number and shop.running("coder")
 
-    id = shop.until(run, SLOW)[0]["id"]
-    shop.until(lambda: (shop.home.workspace("T-0001") / "checkout/draft").exists(), SLOW)
+    id = shop.until(run)[0]["id"]
+    shop.until(lambda: (shop.home.workspace("T-0001") / "checkout/draft").exists())
     with shop.store() as store:
         return store.run(id)
 
@@ -53,16 +65,18 @@ def outcomes(shop):
 def test_a_task_merges_once_through_a_restart_and_a_crash_of_the_manager(folder, manager):
     shop = open_shop(folder, CODER_WAITS)
     shop.env["GH_TOKEN"] = SECRET
+    manager.ctl("set-environment", "ANTHROPIC_API_KEY=the-desktops")
     shop("up", "--no-web")
     shop.add()
     first = coder_at_work(shop, 1)
     unit, tick = systemd.unit(shop.home, f"{first.id}.service"), systemd.unit(shop.home, "tick.service")
 
-    shop.until(lambda: systemd.show(tick, "ActiveState") == "inactive", SLOW)
+    shop.until(lambda: systemd.show(tick, "ActiveState") == "inactive")
     assert processes.is_alive(first.process), "a run outlives the tick that started it"
     assert Path("/sys/fs/cgroup" + systemd.show(unit, "ControlGroup"), "memory.max").read_text() == f"{4096 << 20}\n"
     assert systemd.show(unit, "RuntimeMaxUSec") == "2h 1min"
-    assert f"GH_TOKEN={SECRET}" in Path(f"/proc/{first.process.pid}/environ").read_text().split("\0")
+    variables = Path(f"/proc/{first.process.pid}/environ").read_text().split("\0")
+    assert {f"GH_TOKEN={SECRET}", "ANTHROPIC_API_KEY="} <= set(variables)
     assert "dummy" not in manager.ctl("show", unit, tick) + manager.ctl("cat", unit, tick)
 
     manager.stop()
@@ -74,13 +88,13 @@ def test_a_task_merges_once_through_a_restart_and_a_crash_of_the_manager(folder,
     coder_at_work(shop, 3)
     manager.ctl("stop", systemd.unit(shop.home, "tick.timer"))
     shop.signal("go")
-    shop.until(lambda: shop.status() == "merged", SLOW)
+    shop.until(lambda: shop.status() == "merged")
     assert outcomes(shop) == ["stopped", "lost", "done"]
     assert shop.landed() == ["T-0001"]
     assert (shop.repo / "draft").read_text() == first.id
 
     shop("down")
-    shop.until(lambda: not systemd.live_units("factory-*"), SLOW)
+    shop.until(lambda: not systemd.live_units("factory-*"))
     assert not shop.home.is_up
     assert not list(folder.glob(".config/systemd/**/factory-*"))
 
@@ -96,31 +110,34 @@ def test_no_wake_up_is_lost_and_a_deadline_needs_no_timer(folder, manager):
     def is_quiet():
         return not bell.exists() and systemd.show(tick, "ActiveState") == "inactive"
 
-    shop.until(is_quiet, SLOW)
+    shop.until(is_quiet)
     with held(shop.home.lock("tick"), wait=True):
         wake(shop.home)
-        shop.until(lambda: not bell.exists(), SLOW)
-        blocked = systemd.show(tick, "InvocationID")
+        shop.until(lambda: not bell.exists())
         for _ in range(500):
             wake(shop.home)
-    shop.until(is_quiet, SLOW)
-    assert systemd.show(tick, "InvocationID") != blocked
+        assert bell.exists()
+    shop.until(is_quiet)  # Only a further tick takes the wake-up.
     assert systemd.show(path, "ActiveState") == "active"
 
     systemd.set_alarm(shop.home, time.time() + 50)
     systemd.set_alarm(shop.home, time.time() + 55)
     (alarm,) = systemd.live_units(systemd.unit(shop.home, "alarm-*.timer"))
     manager.ctl("stop", alarm)
+    last = systemd.show(tick, "InactiveExitTimestampMonotonic")
+    systemd.set_alarm(shop.home, time.time() + 1)
+    shop.until(lambda: systemd.show(tick, "InactiveExitTimestampMonotonic") != last)
+
     shop.add()
-    shop.until(lambda: outcomes(shop)[:4] == ["fault"] * 4 or shop.status() == "held", SLOW)
-    assert len(outcomes(shop)) >= 3, "each back-off was ended by an alarm"
+    shop.until(lambda: len(outcomes(shop)) >= 4)
+    assert outcomes(shop)[:3] == ["fault"] * 3, "nothing but an alarm ends a back-off"
 
 
 @in_machine
 def test_up_adopts_a_detached_run_drains_for_an_upgrade_and_down_now_stops(folder, manager):
     shop = open_shop(folder, CODER_WAITS)
     shop.add()
-    shop.until(lambda: shop("tick") and shop.runs("coder"), SLOW)
+    shop.until(lambda: shop("tick") and shop.runs("coder"))
     detached = coder_at_work(shop, 1)
     shop.env["GH_TOKEN"] = SECRET
     assert "enable-linger lab" in shop("up", "--no-web").stdout
@@ -165,7 +182,7 @@ def test_the_web_ui_is_served_and_the_doctor_sees_a_stopped_unit(folder, manager
         except OSError:
             return None
 
-    assert shop.until(answers, SLOW) in (401, 403)
+    assert shop.until(answers) in (401, 403)
     manager.ctl("stop", path := systemd.unit(shop.home, "tick.path"))
     (units,) = [each for each in json.loads(shop("doctor", "--json", expect=1).stdout) if each["name"] == "units"]
     assert units["state"] == "failed"

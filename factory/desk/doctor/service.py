@@ -22,6 +22,8 @@ def _units(home: Home) -> str:
         return f"not up; `factory {'up' if systemd.has_manager() else 'run --forever'}` keeps it running"
     if not systemd.has_manager():
         raise FactoryError("It is marked as up, but no systemd user manager answers. Log in, or run `factory down`.")
+    if not systemd.environment_file(home).exists():
+        raise FactoryError(f"{systemd.environment_file(home)} is gone, so no run can start. Run `factory up`.")
     installation = switch.installed(home)
     if not installation or installation.build != switch.this_build():
         raise FactoryError("They were written for another installation of Factory. Run `factory up`.")

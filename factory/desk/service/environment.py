@@ -10,6 +10,7 @@ from pathlib import Path
 
 from factory.domain.casting import cast
 from factory.domain.config import Config
+from factory.domain.errors import BadInput
 from factory.domain.run import AGENTS
 from factory.host import systemd
 from factory.host.home import Home
@@ -64,7 +65,11 @@ def credentials(variables: Mapping[str, str]) -> list[str]:
 
 
 def save(home: Home, variables: Mapping[str, str]) -> None:
-    """In the double quotes that systemd and shlex read alike."""
+    """In the double quotes that systemd and shlex read alike.
+
+    A desktop session may have given the manager a key of its own. An empty value keeps that from outranking ours.
+    """
+    variables = {**dict.fromkeys([*account.VARIABLES, "ANTHROPIC_BASE_URL"], ""), **variables}
     escaped = {name: re.sub(r'["\\]', r"\\\g<0>", value) for name, value in sorted(variables.items())}
     file = systemd.environment_file(home)
     draft = file.with_suffix(".new")
@@ -75,8 +80,11 @@ def save(home: Home, variables: Mapping[str, str]) -> None:
 
 def saved(home: Home) -> dict[str, str]:
     file = systemd.environment_file(home)
-    words = shlex.split(file.read_text(encoding="utf-8"), comments=True) if file.exists() else []
-    return {name: value for name, _, value in (word.partition("=") for word in words)}
+    try:
+        words = shlex.split(file.read_text(encoding="utf-8"), comments=True) if file.exists() else []
+    except ValueError as error:
+        raise BadInput(f"{file} cannot be read ({error}); delete it and run `factory up`") from None
+    return {name: value for name, _, value in (word.partition("=") for word in words) if value}
 
 
 @contextmanager

@@ -131,7 +131,7 @@ def _drain(home: Home, count: Callable[[], int], tell: Tell) -> None:
     while not home.is_up and (left := count()):
         if left != told:
             told = left
-            tell(f"Waiting for {left} run{'s' * (left > 1)} to finish. `factory down --now` stops them, work kept.")
+            tell(f"Waiting for {left} run{'s' * (left > 1)} to finish. To stop them: Ctrl-C, `factory down --now`.")
         time.sleep(0.5)
 
 

@@ -48,10 +48,11 @@ def remove(home: Home) -> None:
     _stop(home, *TRIGGERS, WEB, "alarm-*")
     with held(home.lock("tick"), wait=True):
         _stop(home, TICK)
-    if linked := systemd.systemctl("list-unit-files", "--no-legend", "default.target", systemd.unit(home, "*")):
-        ours = [name for name in linked.split() if (folder(home) / name).is_file()]
-        if ours:
-            systemd.systemctl("disable", *ours)
+    files = [file.name for file in folder(home).glob("factory-*")]
+    # A listing that finds nothing is an error, so it is given one unit that always exists.
+    listed = systemd.systemctl("list-unit-files", "--no-legend", "default.target", *files).split()
+    if linked := [name for name in files if name in listed]:
+        systemd.systemctl("disable", *linked)
     shutil.rmtree(folder(home), ignore_errors=True)
 
 
