@@ -1,12 +1,15 @@
 """Holding the database up against one that this version of the code has just made."""
 
 import sqlite3
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import cache
 from itertools import zip_longest
 
 from factory.domain.errors import IntegrityError
 from factory.store.views import TABLES
+
+VIEWS = (*TABLES.values(), "tallies")
 
 
 def scratch() -> sqlite3.Connection:
@@ -37,15 +40,23 @@ def verify_file(real: sqlite3.Connection, fresh: sqlite3.Connection) -> None:
 
 
 def compare_views(real: sqlite3.Connection, rebuilt: sqlite3.Connection) -> None:
-    for table in TABLES.values():
-        columns = [name for _, name, *_ in rebuilt.execute(f"pragma table_info({table})")]
-        query, id = f"select {', '.join(columns)} from {table} order by 1", columns.index("id")
-        for stored, derived in zip_longest(real.execute(query), rebuilt.execute(query)):
-            if stored == derived:
-                continue
-            if derived is None:
-                raise IntegrityError(f"the view `{table}` has {stored[id]}, and the log does not")
-            if stored is None or stored[id] != derived[id]:
-                raise IntegrityError(f"the view `{table}` does not have {derived[id]} where the log puts it")
-            odd = [name for name, one, other in zip(columns, stored, derived, strict=True) if one != other]
-            raise IntegrityError(f"the view `{table}` disagrees with the log on {derived[id]}, in {', '.join(odd)}")
+    for table in VIEWS:
+        info = rebuilt.execute("select name, pk from pragma_table_info(?)", (table,)).fetchall()
+        columns, key = [name for name, _ in info], [name for name, place in info if place]
+        query = f"select {', '.join(columns)} from {table} order by {', '.join(key)}"
+        for rows in zip_longest(real.execute(query), rebuilt.execute(query), fillvalue=()):
+            if rows[0] != rows[1]:
+                stored, derived = (dict(zip(columns, row, strict=False)) for row in rows)
+                raise IntegrityError(f"the view `{table}` {_difference(stored, derived, key)}")
+
+
+def _difference(stored: Mapping[str, object], derived: Mapping[str, object], key: Sequence[str]) -> str:
+    def name(row: Mapping[str, object]) -> object:
+        return row.get("id") or tuple(row[column] for column in key)
+
+    if not derived:
+        return f"has {name(stored)}, and the log does not"
+    if not stored or name(stored) != name(derived):
+        return f"does not have {name(derived)} where the log puts it"
+    odd = [column for column in derived if stored[column] != derived[column]]
+    return f"disagrees with the log on {name(derived)}, in {', '.join(odd)}"

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from factory.domain.errors import IntegrityError
 from factory.domain.landing import LOG, TASK
 from factory.git.clone import Commit
-from factory.reports.audit.ledger import Gap, Ledger, Merge
+from factory.reports.audit.ledger import Ledger, Merge
 from factory.reports.audit.report import Branch, History
 
 
@@ -16,16 +16,15 @@ class Walk:
         self.history = History(branch.name)
 
     def verify(self, before_fetch: int) -> None:
-        gaps = self._ledger.gaps(self._project)
-        inside, excused = {gap for gap in gaps if gap.upto is None}, False
+        first_seen = self._ledger.first_seen.get(self._project)
+        before_log, excused = first_seen is None, False
         for commit in self._branch.commits:
-            inside |= {gap for gap in gaps if gap.upto == commit.commit}
-            inside -= {gap for gap in gaps if gap.after == commit.commit}
+            before_log = before_log or commit.commit == first_seen
             excused = excused or commit.commit.startswith(self._excused)
             if merge := self._ledger.tick_off(commit.commit):
                 self._match(commit, merge)
             elif TASK in commit.trailers or LOG in commit.trailers:
-                self._unknown(commit, inside, excused)
+                self._unknown(commit, before_log, excused)
             else:
                 self.history.owner.add(commit.commit, commit.subject)
         for merge in self._ledger.unseen(self._project, before_fetch):
@@ -48,15 +47,15 @@ class Walk:
             raise IntegrityError(f"{what} is of a landing that the log says was abandoned")
         self.history.verified += 1
 
-    def _unknown(self, commit: Commit, gaps: Collection[Gap], excused: bool) -> None:
+    def _unknown(self, commit: Commit, before_log: bool, excused: bool) -> None:
         what = f"commit {commit.commit[:12]} on {self._where}"
-        if any(gap.restored for gap in gaps):
+        if self._ledger.is_unlogged(commit.commit):
             self.history.unlogged.add(commit.commit, commit.subject)
         elif excused:
             self.history.excused.add(commit.commit, commit.subject)
         elif len(commit.parents) == 2 and self._branch.built_here(commit.parents[1]):
             raise IntegrityError(f"{what} was built by this factory, and the log has lost it: it was cut or rewritten")
-        elif gaps:
+        elif before_log:
             self.history.inherited.add(commit.commit, commit.subject)
         else:
             raise IntegrityError(f"{what} has the factory's trailers, and the log has no such landing")

@@ -1,7 +1,7 @@
 """What the log says that git must show. It is kept in the scratch database, since it grows with the log."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
@@ -20,22 +20,14 @@ class Merge(Record, frozen=True):
     trailers: dict[str, str]
 
 
-class Gap(Record, frozen=True):
-    """A stretch of a base that the log did not witness: before its first event, or before a restore."""
-
-    restored: bool
-    after: str | None = None
-    """The base as the log last saw it."""
-    upto: str | None = None
-    """The base as the log next saw it, once it has."""
-
-
 class Ledger:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._sql = connection.execute
         self._sql("create table merges (id text primary key, project, record, ended, landed, seen default 0)")
         self._sql("create index merges_by_project on merges (project, ended)")
-        self._gaps: dict[str, list[Gap]] = {}
+        self._sql("create table unlogged (id text primary key)")
+        self.first_seen: dict[str, str] = {}
+        """Where each project's base stood when this log first saw it."""
 
     def decided(self, project: str, merge: Merge) -> None:
         record = msgspec.json.encode(merge)
@@ -58,8 +50,10 @@ class Ledger:
         query = "select record from merges where project = ? and ended <= ? and landed and not seen order by ended"
         return (msgspec.json.decode(record, type=Merge) for (record,) in self._sql(query, (project, upto)))
 
-    def gaps(self, project: str) -> list[Gap]:
-        return self._gaps.setdefault(project, [Gap(restored=False)])
+    def restored(self, commits: Iterable[str]) -> None:
+        for commit in commits:
+            self._sql("replace into unlogged values (?)", (commit,))
 
-    def witnessed(self, project: str, commit: str) -> None:
-        self._gaps[project] = [Gap(gap.restored, gap.after, gap.upto or commit) for gap in self.gaps(project)]
+    def is_unlogged(self, commit: str) -> bool:
+        """Whether a restore found it on a base, and not in the backup."""
+        return bool(self._sql("select 1 from unlogged where id = ?", (commit,)).fetchone())

@@ -7,9 +7,8 @@ import msgspec
 from factory.domain import facts
 from factory.domain.errors import BadInput, IntegrityError
 from factory.domain.facts import Event
-from factory.domain.landing import Case
 from factory.domain.project import Landing, Project
-from factory.reports.audit.ledger import Gap, Ledger, Merge
+from factory.reports.audit.ledger import Ledger, Merge
 from factory.store import Store
 from factory.store.log import Head, Row
 
@@ -56,32 +55,27 @@ class Replay:
         project = event.about.project or ""
         match event.fact:
             case facts.BaseSeen(base):
-                self.ledger.witnessed(project, base.commit)
+                self.ledger.first_seen.setdefault(project, base.commit)
             case facts.LandingDecided(landing):
-                self.ledger.witnessed(project, landing.old)
                 self._decided(self.store.project(project), landing, following)
             case facts.Landed() | facts.LandingAbandoned():
                 self.ledger.ended(project, self.head.seq, isinstance(event.fact, facts.Landed))
-            case facts.Merged(merge) if not self.ledger.landed(merge):
+            case facts.Merged(merge) if not (self.ledger.landed(merge) or self.ledger.is_unlogged(merge)):
                 raise IntegrityError(f"event {self.head.seq} has {event.about.task} merged, and no landing did that")
-            case facts.Restored():
-                for each in self.store.views.where(Project):
-                    self.ledger.gaps(each.id).append(Gap(restored=True, after=each.base.commit if each.base else None))
+            case facts.Restored(landed=landed):
+                self.ledger.restored(landed)
 
     def _decided(self, project: Project, landing: Landing, following: Iterator[Event]) -> None:
         """The events that follow a decision name its merge commits, one for each task."""
-        store, anchor = self.store, str(self._anchor)
+        anchor = str(self._anchor)
         what = f"event {self.head.seq} decides to land {', '.join(landing.tasks)}"
-        tasks = [store.task(id) for id in landing.tasks]
-        goals = [store.goal(task.goal) for task in tasks if task.goal]
-        checks, frozen = store.checks_of(project.id, landing.tree), store.controls().frozen is not None
-        case = Case(landing.tree, tasks, goals, checks, project.policy, frozen)
+        case = self.store.case(project.id, landing.tasks, landing.tree)
         if refusal := case.refusal():
             raise IntegrityError(f"{what}, which the gate refuses: {refusal}")
         if not project.base or landing.checks != tuple(run.id for run in case.outcome.runs):
             raise IntegrityError(f"{what} on checks other than those that passed on its tree")
         tip = landing.old
-        for task, event in zip(tasks, following, strict=False):
+        for task, event in zip(case.tasks, following, strict=False):
             if not isinstance(event.fact, facts.Boarded) or event.about != task.about:
                 break
             commit, parents = event.fact.merge, (tip, task.commit or "")
