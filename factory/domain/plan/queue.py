@@ -23,11 +23,16 @@ MAX_LOST_SWAPS = 3
 
 
 def members(project: Project, snapshot: Snapshot) -> list[Task]:
-    """The approved tasks, in the order in which they were approved."""
+    """The approved tasks: repairs of a red base first, then in the order in which they were approved."""
     held_goals = {goal.id for goal in snapshot.goals.values() if goal.hold}
     tasks = (task for task in snapshot.tasks.values() if task.project == project.id and task.goal not in held_goals)
     approved = [task for task in tasks if lifecycle.of_task(task, project.policy).status == "landing"]
-    return sorted(approved, key=lambda task: task.moved)
+    return sorted(approved, key=lambda task: (not _repairs(task), task.moved))
+
+
+def _repairs(task: Task) -> bool:
+    """The check failed on the base that it started from, and passes with it. Those ahead of it could not land."""
+    return any(step.kind != "proof" and not step.passed for step in (task.check.baseline if task.check else ()))
 
 
 def is_busy(project: Project, snapshot: Snapshot) -> bool:
