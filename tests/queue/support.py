@@ -43,10 +43,12 @@ def approved(shop, *commits, **brief):
 
 
 def line_up(shop, *changes):
-    """These changes, checked and waiting in a frozen queue."""
+    """These changes, checked and waiting in a frozen queue, in this order."""
     shop("freeze")
     ids = [approved(shop, files) for files in changes]
     shop("run", expect=4, timeout=600)
+    for id in ids:  # Their checks end in any order, and the queue goes by the last approval.
+        vouch(shop, id, ("judge",))
     assert {shop.status(id) for id in ids} == {"landing"}
     return ids
 
