@@ -1,20 +1,18 @@
 """A project's clone and its forge, as the tick and the runs use them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from msgspec.structs import replace
 
 from factory import runtimes
-from factory.domain.change import Change, Secret
+from factory.domain.change import Change
 from factory.domain.config import Config
 from factory.domain.project import Base
 from factory.domain.task import Task
 from factory.forges import open_forge
 from factory.git.clone import Clone
 from factory.host.home import Home
-
-MAX_SECRETS = 100
 
 
 class GitRepository:
@@ -43,31 +41,13 @@ class GitRepository:
         return change
 
     def describe(self, base: str, commit: str, check: str | None) -> Change:
+        from factory.git import leaks
         from factory.git.change import describe
 
         change = describe(self.clone, base, commit, check)
-        return replace(change, fork_tree=self.clone.tree(change.fork), secrets=self._secrets(change))
-
-    def _secrets(self, change: Change) -> tuple[Secret, ...]:
-        """A secret that one commit adds and the next removes would still land, as history."""
-        from factory.git.change import added_lines
-        from factory.host.secrets import scan
-
-        known = [
-            secret for runtime in (None, *self._config.runtimes.values()) for secret in runtimes.credentials(runtime)
-        ]
-        found: dict[str, Secret] = {}
-        for old, new in dict.fromkeys([(change.fork, change.commit), *self._steps(change)]):
-            for secret in scan(added_lines(self.clone, old, new), known):
-                found.setdefault(secret.fingerprint, secret)
-        return tuple(found.values())[:MAX_SECRETS]
-
-    def _steps(self, change: Change) -> Iterator[tuple[str, str]]:
-        for line in self.clone.git(
-            "rev-list", "--no-merges", "--parents", f"{change.fork}..{change.commit}"
-        ).splitlines():
-            commit, _, parent = line.partition(" ")
-            yield parent or self.clone.empty_root(), commit
+        known = [key for runtime in (None, *self._config.runtimes.values()) for key in runtimes.credentials(runtime)]
+        secrets = leaks.find(self.clone, change.fork, commit, known)
+        return replace(change, fork_tree=self.clone.tree(change.fork), secrets=secrets)
 
     def obstacles(self, changes: Mapping[str, Sequence[str]]) -> dict[str, str]:
         return self.forge.obstacles(changes)
