@@ -8,11 +8,10 @@ from pathlib import Path
 import click
 
 from factory.cli.output import say, section
-from factory.host.home import Home
 
 INTRODUCTION = """\
 The model is scripted, so its tokens and costs are made up and nothing is spent.
-Claude Code, git, the guard, the tests and the gate are real{sandbox}.
+Claude Code, git, guard, tests and gate are real{sandbox}.
 Your own factory and login are not touched.
 Watch the guard deny a push, and review send back a bug that the tests missed.
 """
@@ -58,17 +57,22 @@ def _perform(sandboxed: bool) -> int:
     if sandboxed:
         _require_sandbox()
     program, home = _program(), stage.move_in()
+    factory = f"FACTORY_HOME={shlex.quote(str(home.root))} {program}"
     say("Factory demo", bold=True)
-    say(INTRODUCTION.format(sandbox=", as is the sandbox" if sandboxed else "; the sandbox is off"))
+    say(INTRODUCTION.format(sandbox=", as is the sandbox" if sandboxed else "; there is no sandbox"))
     desk = stage.open_factory(home, sandboxed)
     with ScriptedModel(script) as model:
         stage.use_model(model.url)
         since = desk.store.head().seq
         desk.ask(sample.NAME, sample.REQUEST)
         code = live.work(desk, since, scripted=True)
+    if code:
+        section("The demo did not finish. See where it stands", [f"{factory} status"])
+        return code
     section(f"What landed in {stage.repository(home)}", [stage.git_log(home)])
-    _say_what_next(program, home)
-    return code
+    section("See why the gate let the mended task in, or browse it all", [f"{factory} why t2", f"{factory} serve"])
+    section("Then, in a repository of your own", [f'{program} run "what you want"'])
+    return 0
 
 
 def _require_sandbox() -> None:
@@ -84,9 +88,3 @@ def _program() -> str:
     """How to type this installation's `factory`, which is not on the PATH when a checkout's script started it."""
     own, found = Path(sys.executable).with_name("factory"), shutil.which("factory")
     return "factory" if not own.exists() or (found and own.samefile(found)) else shlex.quote(str(own))
-
-
-def _say_what_next(program: str, home: Home) -> None:
-    factory = f"FACTORY_HOME={shlex.quote(str(home.root))} {program}"
-    section("See why the gate let the mended task in, or browse it all", [f"{factory} why t2", f"{factory} serve"])
-    section("Then, in a repository of your own", [f'{program} run "what you want"'])

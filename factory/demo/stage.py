@@ -42,6 +42,7 @@ def open_factory(home: Home, sandboxed: bool) -> Desk:
     _create_sample(home)
     edit.create(home)
     edit.set_value(home, "runtimes.claude.command", [str(bundled())])
+    edit.set_value(home, "limits.max_load", 1000)  # On a busy machine its few agents would take turns.
     if not sandboxed:
         edit.set_value(home, "sandbox", "off")
     desk = Desk(home)

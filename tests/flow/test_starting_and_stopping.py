@@ -34,7 +34,7 @@ def newcomer(shop):
 def test_the_first_run_registers_the_repository_and_lands_the_request(newcomer):
     with ScriptedModel(play(AGREEABLE)) as model:
         newcomer.env |= {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": "a-dummy-key"}
-        done = newcomer("run", "add a --json flag", cwd=newcomer.repo)
+        done = newcomer("run", "add a --json flag", cwd=newcomer.repo, timeout=600)
     assert "unittest" in done.stderr and "merged as" in done.stdout
     assert "\x1b" not in done.stdout + done.stderr
     assert newcomer.landed() == ["T-0001"]
