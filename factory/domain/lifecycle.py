@@ -31,9 +31,11 @@ def of_task(task: Task, policy: Policy) -> Standing:
         return Standing(task.end, task.end_reason or f"commit {(task.merge or '')[:12]}")
     if task.merge:
         return Standing("landing", "moving the base")
+    faulty = task.effort.faults >= MAX_FAULTS
     if task.hold:
-        return _held(task, task.hold)
-    if task.effort.faults >= MAX_FAULTS:
+        held = _held(task, task.hold)
+        return _faulty(task) if faulty and held.roles else held
+    if faulty:
         return _faulty(task)
     if not policy.check and task.change and not gate.fails(task):
         return _without_check(task)
