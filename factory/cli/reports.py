@@ -92,10 +92,7 @@ def scorecard(since: str, project: str | None, org: str | None, as_json: bool) -
     causes = report.overall.sent_back.items()
     section("Sent back because", (f"{times:>4}  {scorecards.CAUSE_NAMES[cause]}" for cause, times in causes))
     say()
-    rows = (
-        (each.role, each.model, each.runs, each.passed, each.failed, _percent(each.pass_rate), each.cut_short)
-        for each in report.roles
-    )
+    rows = map(_role, report.roles)
     return table(("ROLE", "MODEL", "RUNS", "PASSED", "FAILED", "PASS RATE", "CUT SHORT"), rows, "No runs.")
 
 
@@ -134,6 +131,11 @@ def _quality(coder: str, quality: scorecards.Quality) -> tuple[object, ...]:
     rounds = "-" if quality.rounds is None else f"{quality.rounds:.1f}"
     causes = ", ".join(f"{cause.replace('_', ' ')} {times}" for cause, times in quality.sent_back.items())
     return coder, quality.merged, _percent(quality.first_pass_rate), rounds, causes or "-"
+
+
+def _role(role: scorecards.Role) -> tuple[object, ...]:
+    verdicts = ("-",) * 3 if role.pass_rate is None else (role.passed, role.failed, _percent(role.pass_rate))
+    return role.role, role.model, role.runs, *verdicts, role.cut_short
 
 
 def _work(work: costs.Work) -> tuple[object, ...]:

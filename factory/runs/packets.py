@@ -1,12 +1,13 @@
 """Filling in a role's templates. Each template asks for what its role needs, so nothing else is even read."""
 
 import re
+import shutil
 from functools import cached_property
 
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 
 from factory.assets import ASSETS
-from factory.domain import lifecycle, results
+from factory.domain import ids, lifecycle, results
 from factory.domain.config import AgentRole
 from factory.domain.evidence import Evidence
 from factory.domain.goal import Goal
@@ -14,12 +15,15 @@ from factory.domain.packet import GoalBrief, Packet, TaskBrief
 from factory.domain.run import Run
 from factory.domain.task import Task, Verdict
 from factory.domain.text import plain
+from factory.domain.work import OWNER
+from factory.guard.roles import load_role
 from factory.runs.local import LocalWorld
 from factory.store import Store
 from factory.store.views import OPEN_GOALS
 
 MAX_ATTACHMENT = 8 << 20
 INSTRUCTION_FILES = ("CLAUDE.md", "AGENTS.md")
+BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 
 def assemble(store: Store, world: LocalWorld, run: Run, role: AgentRole, extra: str) -> tuple[Packet, dict[str, str]]:
@@ -35,7 +39,8 @@ def assemble(store: Store, world: LocalWorld, run: Run, role: AgentRole, extra: 
         lstrip_blocks=True,
     )
     templates.filters.update(quoted=quoted, line=line)
-    templates.globals.update(d=dossier, role=role, goal=goal, task=task, policy=dossier.project.policy, extra=extra)
+    templates.globals.update(d=dossier, goal=goal, task=task, policy=dossier.project.policy)
+    templates.globals.update(role=role, access=load_role(role).access, extra=extra)
 
     def render(name: str, resumed: bool = False) -> str:
         return templates.get_template(f"{role}/{name}.md.j2").render(resumed=resumed).strip()
@@ -43,7 +48,7 @@ def assemble(store: Store, world: LocalWorld, run: Run, role: AgentRole, extra: 
     packet = Packet(
         role,
         run.id,
-        GoalBrief(goal.id, goal.name, goal.request, goal.criteria) if goal else None,
+        GoalBrief(goal.id, goal.name, goal.request, goal.criteria, goal.gaps) if goal else None,
         TaskBrief(task.id, task.brief.title, task.brief.spec, task.brief.criteria) if task else None,
         instructions=render("prompt"),
         prompt=render("packet"),
@@ -74,6 +79,7 @@ class Dossier:
         self.project = store.project(run.project)
         self.goal = store.goal(run.goal) if run.goal else None
         self.task = store.task(run.task) if run.task else None
+        self.settings = world.config.projects[run.project]
         self.attachments: dict[str, str] = {}
 
     def cut(self, text: str, limit: int, name: str) -> str:
@@ -111,12 +117,17 @@ class Dossier:
             return None
         return self._attach("check.log", path.read_text(errors="replace"))
 
-    def tasks(self, ids: tuple[str, ...]) -> list[Task]:
-        return [self._store.task(id) for id in ids]
+    def browser(self) -> str | None:
+        return next(filter(shutil.which, BROWSERS), None)
 
-    def other_goals(self) -> list[Goal]:
-        goals = self._store.views.where(Goal, f"project = ? and {OPEN_GOALS}", self.project.id)
-        return [goal for goal in goals if goal.id != self.run.goal][-30:]
+    def tasks(self, wanted: tuple[str, ...]) -> list[Task]:
+        return [self._store.task(id) for id in wanted]
+
+    def earlier_goals(self) -> list[Goal]:
+        """Not the later ones, or two like requests would each be held as a duplicate of the other."""
+        assert self.goal
+        earlier = f"project = ? and {OPEN_GOALS} and +number < ?"
+        return self._store.views.where(Goal, earlier, self.project.id, ids.number(self.goal.id))[-30:]
 
     def status(self, task: Task) -> lifecycle.Standing:
         return lifecycle.of_task(task, self.project.policy)
@@ -125,6 +136,12 @@ class Dossier:
     def evidence(self) -> Evidence:
         assert self.task
         return Evidence.of(self.task, self.project.policy)
+
+    def rejections(self) -> list[Verdict]:
+        """What the judge and the owner held against earlier commits, which nobody else would think to look for."""
+        verdicts = self.task.verdicts if self.task else ()
+        theirs = [v for v in verdicts if (v.role in ("judge", OWNER) or not v.run) and not v.passed and not v.void]
+        return [verdict for verdict in theirs if verdict.commit != self.run.order.commit][-3:]
 
     def last_look(self) -> Verdict | None:
         """This role's latest verdict on an earlier commit of the task."""
