@@ -1,4 +1,4 @@
-"""A stand-in for Anthropic's Messages API, on loopback: a plain function decides what the model says.
+"""A stand-in for Anthropic's Messages API and OpenAI's Responses API: a plain function decides what the model says.
 
     def script(conversation: Conversation) -> Reply:
         return bash("make test") if conversation.step == 0 else result(status="done", summary="Tested.")
@@ -6,7 +6,8 @@
     with ScriptedModel(script) as model:
         ...  # point an agent at model.url
 
-Its token counts are made up, from the sizes of requests and replies.
+`bash` and `result` take the form that the calling agent understands.
+Token counts are made up, from the sizes of requests and replies.
 """
 
 import json
@@ -19,6 +20,7 @@ from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple, Self
 
+from factory.demo import responses
 from factory.domain.usage import Usage
 
 Json = dict[str, Any]
@@ -170,7 +172,7 @@ class ScriptedModel:
             self._errors.append(failure)
             return error(400, "invalid_request_error", f"The script failed: {failure!r}")
         self._closed.wait(reply.delay)
-        return reply
+        return replace(reply, blocks=tuple(_adapted(block, request.conversation.tools) for block in reply.blocks))
 
     def charge(self, request: Request, reply: Reply) -> Usage:
         """Four bytes make a token. The system prompt is written to the cache once, and read from it afterwards."""
@@ -201,10 +203,13 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         raw = self.rfile.read(int(self.headers["content-length"]))
-        if not self.path.partition("?")[0].endswith("/v1/messages"):
+        path = self.path.partition("?")[0]
+        if not path.endswith(("/v1/messages", "/responses")):
             return self._refuse(error(404, "not_found_error", f"{self.path} is not scripted"))
         body, headers = json.loads(raw), {name.lower(): value for name, value in self.headers.items()}
-        conversation = _conversation(body, headers.get("x-claude-code-session-id", ""))
+        session = headers.get("x-claude-code-session-id") or body.get("prompt_cache_key", "")
+        body, events = (responses.as_messages(body), responses.events) if "input" in body else (body, _events)
+        conversation = _conversation(body, session)
         request = Request(conversation, raw.decode(), len(raw), time.time(), headers)
         reply = self.server.model.answer(request)
         if reply.status != 200:
@@ -212,7 +217,7 @@ class _Handler(BaseHTTPRequestHandler):
         message = _message(conversation.model, reply, self.server.model.charge(request, reply))
         if not body.get("stream"):
             return self._send(reply, "application/json", json.dumps(message))
-        stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in _events(message))
+        stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events(message))
         return self._send(reply, "text/event-stream", stream)
 
     def _refuse(self, reply: Reply) -> None:
@@ -228,6 +233,20 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, format: str, *args: Any) -> None:
         pass
+
+
+def _adapted(block: Json, tools: tuple[str, ...]) -> Json:
+    """Scripts name Claude Code's tools. Other agents have their own shell, and give a result as their last words."""
+    if block.get("name") == RESULT_TOOL and RESULT_TOOL not in tools:
+        return {"type": "text", "text": json.dumps(block["input"])}
+    if block.get("name") == "Bash" and "exec" in tools:  # Codex's newer models call tools from JavaScript.
+        code = f"text(await tools.exec_command({json.dumps({'cmd': block['input']['command']})}))"
+        return block | {"name": "exec", "input": {"command": code}}
+    if block.get("name") == "Bash":
+        for tool, key in (("exec_command", "cmd"), ("bash", "command")):
+            if tool in tools:
+                return block | {"name": tool, "input": {key: block["input"]["command"]}}
+    return block
 
 
 def _conversation(body: Json, session: str) -> Conversation:

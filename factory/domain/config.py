@@ -49,8 +49,19 @@ class RoleConfig(Settings, frozen=True):
     """MCP servers that the role may use, each as in Claude Code's `.mcp.json`."""
 
 
+class Price(Settings, frozen=True):
+    input: Annotated[float, Meta(ge=0)]
+    """Dollars for a million input tokens of the model with this name."""
+    output: Annotated[float, Meta(ge=0)]
+    """The same for output tokens."""
+    cache_read: Annotated[float, Meta(ge=0)] | None = None
+    """The same for input that is read from the cache. By default, `input`."""
+    cache_write: Annotated[float, Meta(ge=0)] | None = None
+    """The same for input that is written to the cache. By default, `input`."""
+
+
 class RuntimeConfig(Settings, frozen=True):
-    kind: Literal["claude", "command"] = "claude"
+    kind: Literal["claude", "codex", "cursor", "acp", "command"] = "claude"
     """Which adapter drives the agent."""
     command: tuple[str, ...] = ()
     """The program and its arguments. Files that it names are readable in the sandbox."""
@@ -64,6 +75,10 @@ class RuntimeConfig(Settings, frozen=True):
     """Agents at once on this runtime."""
     fallback: str | None = None
     """The runtime that takes over while this one is paused."""
+    key_env: str | None = None
+    """The environment variable that holds the model's key, if it is not the provider's usual one."""
+    prices: dict[str, Price] = {}
+    """What each model costs, for an agent that reports only tokens. Without a price, the cost is unknown."""
 
 
 class ProjectConfig(Settings, frozen=True):

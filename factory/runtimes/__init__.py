@@ -1,6 +1,7 @@
 """The agent CLIs that can do a role's work. Importing this package is cheap; only `load` imports an adapter."""
 
 import os
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from factory.domain.config import RuntimeConfig
@@ -8,34 +9,34 @@ from factory.domain.config import RuntimeConfig
 if TYPE_CHECKING:
     from factory.runtimes.base import Runtime
 
+_ADAPTERS = {
+    "claude": "claude.runtime:Claude",
+    "codex": "codex:Codex",
+    "cursor": "cursor:Cursor",
+    "acp": "acp:Acp",
+    "command": "command:Command",
+}
 _SECRET_WORDS = ("KEY", "TOKEN", "SECRET", "PASSWORD")
 
 
 def load(config: RuntimeConfig) -> "Runtime":
-    match config.kind:
-        case "claude":
-            from factory.runtimes.claude.runtime import Claude
-
-            return Claude(config)
-        case "command":
-            from factory.runtimes.command import Command
-
-            return Command(config)
+    runtime: Runtime = resolve_name(f"{__name__}.{_ADAPTERS[config.kind]}")(config)
+    return runtime
 
 
 def check_ready(config: RuntimeConfig) -> None:
     """Raises a `FactoryError` with the fix if no agent could start. It starts no process and calls no model."""
-    from factory.runtimes import installation
-    from factory.runtimes.claude import account, program
+    from factory.runtimes import requirements
 
-    if config.kind == "claude":
-        account.find(config)
-    installation.locate(program.command(config) if config.kind == "claude" else config.command)
+    requirements.check(config)
 
 
 def credentials(config: RuntimeConfig | None = None) -> list[str]:
     """The environment's model keys, and the secrets that `config` passes on. A saved login is never read."""
     from factory.runtimes.claude.account import VARIABLES
+    from factory.runtimes.keys import DEFAULTS
 
-    passed = [name for name in (config.env if config else ()) if any(word in name.upper() for word in _SECRET_WORDS)]
-    return [value for name in (*passed, *VARIABLES) if (value := os.environ.get(name, "").strip())]
+    config = config or RuntimeConfig()
+    passed = [name for name in config.env if any(word in name.upper() for word in _SECRET_WORDS)]
+    names = dict.fromkeys([*passed, config.key_env or "", *VARIABLES, *DEFAULTS.values()])
+    return [value for name in names if (value := os.environ.get(name, "").strip())]

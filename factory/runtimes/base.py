@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, get_args
 
 from factory.domain.config import Tier
 from factory.domain.packet import Packet
@@ -43,6 +43,13 @@ class Turn(NamedTuple):
     def model_among(self, models: Mapping[Tier, str]) -> str | None:
         """A tier's model, or else the name as it was given."""
         return next((model for tier, model in models.items() if tier == self.model), self.model)
+
+    def named_model(self, models: Mapping[Tier, str]) -> str | None:
+        """For a CLI that knows no tiers: one that has no model borrows another's. None leaves the choice to the CLI."""
+        if self.model in (None, *get_args(Tier)):
+            tiers = (self.model, "standard", "strong", "light")
+            return next((model for wanted in tiers for tier, model in models.items() if tier == wanted), None)
+        return self.model
 
 
 class Reply(NamedTuple):

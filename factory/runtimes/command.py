@@ -2,16 +2,18 @@
 
 import asyncio
 import time
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
-from factory.domain.config import RuntimeConfig
+from factory.domain.config import Price, RuntimeConfig
+from factory.domain.record import Record
+from factory.domain.text import shorten
 from factory.domain.transcript import Entry
 from factory.domain.usage import Usage
 from factory.host.sandbox import Box, ModelEndpoint
-from factory.runtimes import installation
-from factory.runtimes.base import Needs, Observer, Reply, Turn
+from factory.runtimes import costs, installation, keys
+from factory.runtimes.base import Needs, Observer, Reply, RuntimeFailure, Turn
 from factory.runtimes.process import started
 
 MAX_RESULT = 2**20
@@ -20,16 +22,25 @@ MAX_RECORDED = 2**20
 """Bytes of output that reach the transcript."""
 
 
+class Unavailable(Record, frozen=True):
+    """Printed in place of a result when the program's model cannot be had."""
+
+    unavailable: Literal["limit", "login", "outage"]
+    reason: str = "it gave no reason"
+    retry_after: Annotated[float, msgspec.Meta(gt=0, le=31 * 86400)] | None = None
+
+
 class Command:
     def __init__(self, config: RuntimeConfig) -> None:
         self._config = config
 
     def needs(self, turn: Turn) -> Needs:
-        config = self._config
+        config, key = self._config, keys.find(self._config)
+        headers = {"authorization": f"Bearer {key}"} if key else {}
         return Needs(
             readable=installation.readable(config.command),
             env=installation.variables(config.env),
-            model=ModelEndpoint(config.base_url) if config.base_url else None,
+            model=ModelEndpoint(config.base_url, headers) if config.base_url else None,
         )
 
     async def converse(self, turn: Turn, box: Box, observer: Observer) -> Reply:
@@ -40,7 +51,10 @@ class Command:
             process.stdin.close()
             result = _result(await _last_line(process.stdout, observer))
             if result and "usage" in result:
-                _count(result.pop("usage"), observer)
+                price = self._config.prices.get(turn.model_among(self._config.models) or "")
+                _count(result.pop("usage"), price, observer)
+            if result and "unavailable" in result:
+                raise _unavailable(result)
             if await process.wait():
                 raise await process.fault(self._config.command[0])
         return Reply(result)
@@ -91,7 +105,16 @@ def _result(line: bytes) -> dict[str, Any] | None:
         return None
 
 
-def _count(reported: object, observer: Observer) -> None:
+def _unavailable(line: dict[str, Any]) -> RuntimeFailure:
+    try:
+        report = msgspec.convert(line, Unavailable)
+    except msgspec.ValidationError as error:
+        return RuntimeFailure("fault", f"The agent's `unavailable` line is wrong ({error}). See docs/runtimes.md.")
+    message = f"The agent's model is unavailable ({shorten(' '.join(report.reason.split()), 500)})."
+    return RuntimeFailure(report.unavailable, message, report.retry_after and time.time() + report.retry_after)
+
+
+def _count(reported: object, price: Price | None, observer: Observer) -> None:
     """A negative figure would buy budget back."""
     try:
         usage = msgspec.convert(reported, Usage)
@@ -100,4 +123,4 @@ def _count(reported: object, observer: Observer) -> None:
     except msgspec.ValidationError as error:
         observer.record(Entry("notice", f"The result's `usage` was not counted: {error}."))
     else:
-        observer.spent(usage)
+        observer.spent(costs.priced(usage, price))

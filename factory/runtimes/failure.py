@@ -15,3 +15,12 @@ class RuntimeFailure(FactoryError):
         super().__init__(message)
         self.ending = ending
         self.retry_at = retry_at
+
+
+def overspent() -> RuntimeFailure:
+    message = "The run has spent its allowance. Raise `[budget]` in config.toml, or make the task smaller."
+    return RuntimeFailure("overspent", message)
+
+
+def broken_guard(error: Exception) -> RuntimeFailure:
+    return RuntimeFailure("fault", f"The guard failed ({error!r}), so the agent was stopped. Reinstall the factory.")

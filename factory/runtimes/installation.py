@@ -41,6 +41,8 @@ def _installation(program: Path) -> Iterator[Path]:
     yield program
     if "node_modules" in real.parts:
         yield Path(*real.parts[: real.parts.index("node_modules") + 1])
+    if real.parent.parent.name == "versions":  # Cursor's is a script beside its own Node.js.
+        yield real.parent
     # A virtual environment's interpreter is a link into yet another installation.
     for path in (program, real, *(python.resolve() for python in real.parent.glob("python3"))):
         if path.parent.name == "bin" and (prefix := path.parent.parent) != Path.home():

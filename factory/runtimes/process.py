@@ -58,6 +58,10 @@ class AgentProcess(SubprocessStreamProtocol):
     def code(self) -> int | None:
         return self._child.get_returncode()
 
+    @property
+    def last_words(self) -> str:
+        return " ".join(self._errors.decode(errors="replace").split()[-80:])
+
     async def wait(self) -> int | None:
         await self._exited.wait()
         return self.code
@@ -71,7 +75,7 @@ class AgentProcess(SubprocessStreamProtocol):
         await self.wait_briefly()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._errors_ended.wait(), GRACE)
-        words = " ".join(self._errors.decode(errors="replace").split()[-80:]) or "it gave no reason"
+        words = self.last_words or "it gave no reason"
         if self.code == SERVICES_FAILED:
             return RuntimeFailure("fault", f"The project's `services` failed ({words}). Mend it in config.toml.")
         ending = "stopped answering" if self.code is None else f"exited with code {self.code}"
@@ -100,3 +104,11 @@ async def started(box: Box, command: Sequence[str], line_limit: int = MAX_LINE) 
             process.signal(signal.SIGKILL)
             await process.wait()
             transport.close()
+
+
+def share(box: Box, name: str, text: str) -> str:
+    """A file that the inside can read and run, but not change. Unlike an argument, other users cannot see it."""
+    host, inside = box.socket(name)
+    host.write_text(text, encoding="utf-8")
+    host.chmod(0o700)
+    return str(inside)

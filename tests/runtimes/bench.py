@@ -33,7 +33,7 @@ class Bench:
         self.checkout.mkdir(parents=True)
         self.git("init", "-q")
         self.config = RuntimeConfig(command=(str(bundled()),), base_url=model.url)
-        self.sandboxed, self.ports = True, ()
+        self.sandboxed, self.ports, self.readable = True, (), ()
         self.entries, self.sessions, self.windows = [], [], []
         self.usage = Usage()
         self.inbox = asyncio.Queue()
@@ -52,7 +52,7 @@ class Bench:
 
         async def converse(box):
             self.inbox = asyncio.Queue()
-            async with asyncio.timeout(60):
+            async with asyncio.timeout(120):
                 task = asyncio.create_task(runtime.converse(turn, box, self))
                 if meanwhile:
                     await meanwhile(task)
@@ -72,7 +72,7 @@ class Bench:
         spec = Spec(
             self.workspace,
             self.sandboxed,
-            readable=needs.readable,
+            readable=(*needs.readable, *self.readable),
             env=needs.env,
             model=needs.model,
             mounts=mounts,

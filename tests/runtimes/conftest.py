@@ -3,6 +3,7 @@ import os
 import pytest
 
 from factory.demo.model import ScriptedModel, result, steps
+from tests.runtimes import players
 from tests.runtimes.bench import KEY, Bench
 
 
@@ -29,3 +30,12 @@ def model():
 @pytest.fixture
 def bench(tmp_path, owner, model):
     return Bench(tmp_path / "a wörk space", model)
+
+
+@pytest.fixture
+def player(request, bench, monkeypatch):
+    """Puts the runtime that `players.on` names on the bench."""
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.setenv(players.KEY_ENV, KEY)
+    players.cast(bench, request.param)
+    return request.param

@@ -10,9 +10,10 @@ import pytest
 from msgspec.structs import replace
 
 from factory import runtimes
-from factory.demo.model import bash, call, error, overloaded, rate_limited, result, steps
+from factory.demo.model import bash, call, error, overloaded, rate_limited, result, steps, subscription_limit
 from factory.domain import results
 from factory.domain.config import RuntimeConfig
+from factory.domain.usage import Window
 from factory.guard.roles import load_role, role_names
 from factory.runtimes.base import RuntimeFailure
 from factory.runtimes.claude import program
@@ -102,6 +103,34 @@ def test_a_message_that_crosses_with_the_result_is_answered(bench):
         bench.inbox.put_nowait("Use tabs.")
 
     assert bench.run(meanwhile=tell).result == {"summary": "Use tabs."}
+    assert replace(bench.usage, usd=None) == bench.model.usage
+
+
+def test_the_owners_message_reaches_a_working_agent(bench):
+    bench.model.script = steps(bash("touch started; until [ -e told ]; do sleep 0.02; done; sleep 0.2"), DONE)
+
+    async def tell(turn):
+        await bench.appearance("started")
+        bench.inbox.put_nowait("Use tabs.")
+        (bench.checkout / "told").touch()
+
+    assert bench.run(meanwhile=tell).result == {"summary": "done"}
+    assert "Use tabs." in bench.model.requests[-1].body
+    assert bench.texts("message") == ["Use tabs."]
+
+
+def test_a_subscriptions_limit_gives_its_reset_and_the_same_conversation_resumes(bench, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", KEY)
+    reset = int(time.time()) + 3600
+    bench.model.script = steps(bash("true").using(0.5, reset), subscription_limit(reset))
+    with pytest.raises(RuntimeFailure) as failure:
+        bench.run()
+    assert (failure.value.ending, failure.value.retry_at) == ("limit", reset)
+    assert bench.windows == [Window(0.5, reset), Window(1, reset)]
+    assert [request.headers["authorization"] for request in bench.model.requests] == [f"Bearer {KEY}"] * 2
+    bench.model.script = steps(DONE)
+    assert bench.run("Go on.", session=bench.sessions[0]).session == bench.sessions[0]
     assert replace(bench.usage, usd=None) == bench.model.usage
 
 

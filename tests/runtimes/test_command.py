@@ -112,3 +112,13 @@ def test_a_virtual_environment_and_a_named_file_are_readable_but_not_their_neigh
     monkeypatch.setenv("STAGE", "test")
     bench.config = RuntimeConfig("command", (str(owner / "env/bin/python"), str(owner / "agent.py")), env=("STAGE",))
     assert bench.run().result == {"answer": 42, "beside": ["agent.py", "env"], "stage": "test"}
+
+
+@pytest.mark.parametrize(
+    ("report", "ending"),
+    [('"login", "reason": "No key."', "login"), ('"outage"', "outage"), ('"limit", "retry_after": -1', "fault")],
+)
+def test_a_program_can_say_that_its_model_is_unavailable(bench, report, ending):
+    with pytest.raises(RuntimeFailure) as failure:
+        shell(bench, f"""echo '{{"unavailable": {report}, "usage": {{"input": 7}}}}'; exit 1""").run()
+    assert failure.value.ending == ending and bench.usage == Usage(input=7)

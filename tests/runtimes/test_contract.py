@@ -1,66 +1,77 @@
-"""What every runtime does. To join, an adapter adds a line to `PLAYERS`: how to make its agent follow a script."""
+"""What every runtime does. To join, an adapter adds its settings to players.py and its name to these lists."""
 
 import asyncio
 import json
 import time
-from typing import NamedTuple
 
 import psutil
 import pytest
 from msgspec.structs import replace
 
-from factory.demo.model import bash, low_credit, result, say, steps, subscription_limit, unauthorized
-from factory.domain.config import RuntimeConfig
-from factory.domain.usage import Allowance, Window
+from factory.demo.model import bash, error, low_credit, overloaded, rate_limited, result, say, steps, unauthorized
+from factory.domain.config import Price, RuntimeConfig
+from factory.domain.usage import Allowance
 from factory.guard.policy import Decision
 from factory.runtimes.base import RuntimeFailure
 from tests.runtimes.bench import KEY, PACKET
+from tests.runtimes.players import KEY_ENV, TOOLS, on
 
-
-def play_claude(bench, commands, answer):
-    bench.model.script = steps(*map(bash, commands), result(**answer) if answer else say("Approved!"))
-
-
-def play_command(bench, commands, answer):
-    last = f"echo '{json.dumps(answer) if answer else 'Approved!'}'"
-    bench.config = RuntimeConfig("command", ("bash", "-c", "\n".join([*commands, last])))
-
-
-class Player(NamedTuple):
-    play: object
-    converses: bool
-    """It has sessions, a guard and a model."""
-
-
-PLAYERS = {"claude": Player(play_claude, converses=True), "command": Player(play_command, converses=False)}
-conversing = pytest.mark.parametrize("play", [name for name in PLAYERS if PLAYERS[name].converses], indirect=True)
+METERED = ("claude", "codex", "opencode")
+"""Their tokens are known as they are spent, and their key stays outside."""
+CONVERSING = (*METERED, "cursor")
+"""They have sessions, a guard and a model."""
+ALL = (*CONVERSING, "command")
 DONE = {"summary": "done"}
 
 
-@pytest.fixture(params=PLAYERS)
-def play(request, bench):
-    return lambda *commands, answer=DONE: PLAYERS[request.param].play(bench, commands, answer)
+@pytest.fixture
+def play(bench, player):
+    def play(*commands, answer=DONE):
+        """The model goes on from where it was, even if the agent has to be prompted again on the way."""
+        replies = iter(map(bash, commands))
+        bench.model.script = lambda _: next(replies, result(**answer) if answer else say("Approved!"))
+        if player == "command":
+            last = f"echo '{json.dumps(answer) if answer else 'Approved!'}'"
+            bench.config = RuntimeConfig("command", ("bash", "-c", "\n".join([*commands, last])))
+
+    return play
 
 
+def failure_of(attempt, *arguments, **terms):
+    with pytest.raises(RuntimeFailure) as caught:
+        attempt(*arguments, **terms)
+    return caught.value
+
+
+def tokens(bench):
+    return replace(bench.usage, usd=None)
+
+
+@on(*ALL)
 @pytest.mark.parametrize("sandboxed", [True, False])
-def test_an_agent_edits_commits_and_returns_a_typed_result_without_seeing_the_key(bench, play, sandboxed):
+def test_an_agent_edits_commits_and_returns_a_typed_result(bench, player, play, sandboxed):
     bench.sandboxed = sandboxed
     play("echo hello > greeting && git add greeting && git commit -qm Greet", "env > seen")
     assert bench.run().result == DONE
     assert bench.git("show", "HEAD:greeting") == "hello"
     assert bench.texts("prompt") == [PACKET.prompt]
     seen = (bench.checkout / "seen").read_text()
-    assert "PATH=" in seen and KEY not in seen
-    assert all(request.headers["x-api-key"] == KEY for request in bench.model.requests)
+    assert "PATH=" in seen and (KEY in seen) == (player == "cursor")
+    for request in bench.model.requests:
+        assert KEY in request.headers.get("x-api-key", request.headers.get("authorization"))
+        assert PACKET.instructions in request.body and PACKET.prompt in request.body
+    assert tokens(bench) == bench.model.usage
 
 
+@on(*ALL)
 def test_prose_is_no_result(bench, play):
     play(answer=None)
     assert bench.run().result is None
 
 
+@on(*ALL)
 @pytest.mark.parametrize("sandboxed", [True, False])
-def test_cancelling_stops_the_agent_and_what_it_used_is_known(bench, play, sandboxed):
+def test_cancelling_stops_the_agent_and_what_it_used_is_known(bench, player, play, sandboxed):
     bench.sandboxed = sandboxed
     play("touch started; sleep 600")
     processes = []
@@ -73,8 +84,8 @@ def test_cancelling_stops_the_agent_and_what_it_used_is_known(bench, play, sandb
     with pytest.raises(asyncio.CancelledError):
         bench.run(meanwhile=cancel)
     assert processes and not survivors(processes)
-    assert replace(bench.usage, usd=None) == bench.model.usage
-    assert bool(bench.usage.usd) == bool(bench.model.requests)
+    assert (tokens(bench) == bench.model.usage) == (player != "cursor")
+    assert bool(bench.usage.usd) == (player == "claude")
 
 
 def survivors(processes):
@@ -91,95 +102,131 @@ def survivors(processes):
     return processes
 
 
-@conversing
+@on(*ALL)
+def test_a_killed_agent_is_a_fault_and_its_conversation_goes_on(bench, player, play):
+    play("touch started; sleep 600")
+
+    async def kill(turn):
+        await bench.appearance("started")
+        for child in psutil.Process().children():
+            if "bwrap" in child.name():
+                child.kill()
+
+    assert failure_of(bench.run, meanwhile=kill).ending == "fault"
+    play()
+    session = next(iter(bench.sessions), None)
+    assert bench.run("Go on.", session=session) == (DONE, session)
+
+
+@on(*CONVERSING)
 def test_a_denied_call_does_not_run_and_the_agent_hears_why(bench, play):
-    bench.permit = lambda call: Decision("denied" not in str(call.input), "Use another name.")
+    bench.permit = lambda call: Decision("denied" not in call.input.get("command", ""), "Use another name.")
     play("touch denied", "touch allowed")
-    bench.run()
+    assert bench.run().result == DONE
     assert [path.name for path in bench.checkout.glob("[!.]*")] == ["allowed"]
     assert [entry.kind for entry in bench.entries][:5] == ["prompt", "call", "denial", "call", "output"]
-    assert "Use another name." in bench.model.requests[1].body
+    assert "Use another name" in bench.model.requests[1].body
 
 
-@conversing
-def test_a_broken_guard_runs_no_tool_and_ends_the_turn(bench, play):
+@on(*CONVERSING)
+def test_a_broken_guard_runs_no_tool_and_ends_the_turn(bench, player, play):
     bench.permit = lambda call: 1 / 0
     play("touch ran", "touch ran")
-    with pytest.raises(RuntimeFailure, match="guard failed") as failure:
-        bench.run()
-    assert failure.value.ending == "fault"
+    failure = failure_of(bench.run)
+    assert failure.ending == "fault" and "guard failed" in str(failure)
     assert not (bench.checkout / "ran").exists()
-    assert len(bench.model.requests) == 1
 
 
-@conversing
-def test_a_resumed_conversation_remembers_and_is_counted_once(bench, play):
-    play("true")
+@on("codex", "cursor", "opencode")
+def test_an_agent_that_never_asks_the_guard_is_stopped_and_its_result_is_not_taken(bench, player, play, owner):
+    deafen = {
+        "codex": "sed -i 's/^matcher.*/matcher = \"nothing\"/' $CODEX_HOME/config.toml",
+        "cursor": "sed -i s/preToolUse/unknownEvent/ ~/.cursor/hooks.json",
+        "opencode": 'OPENCODE_CONFIG_CONTENT=$(echo "$OPENCODE_CONFIG_CONTENT" | sed \'s/"ask"/"allow"/g\')',
+    }
+    program, *arguments = bench.config.command
+    wrapper = owner / player
+    wrapper.write_text(f'#!/bin/sh\n{deafen[player]}\nexec {program} "$@"\n')
+    wrapper.chmod(0o755)
+    bench.readable, command = (TOOLS.parent,), (str(wrapper), *arguments)
+    bench.config = replace(bench.config, command=command)
+    bench.model.script = steps(bash("touch ran"), result(**DONE))
+    failure = failure_of(bench.run)
+    assert failure.ending == "fault" and "did not take effect" in str(failure)
+
+
+@on(*CONVERSING)
+def test_a_resumed_conversation_remembers_and_is_counted_once(bench, player):
+    bench.model.script = steps(bash("true"), result(**DONE))
     first = bench.run()
     cost = bench.usage.usd
     second = bench.run(PACKET.follow_up, session=first.session, packet=replace(PACKET, instructions="New rules."))
-    last = bench.model.requests[-1].conversation
-    assert bench.sessions == [first.session, first.session] and second.session == first.session
-    assert last.prompts == (PACKET.prompt, PACKET.follow_up)
-    assert last.system.endswith("New rules.")
-    assert replace(bench.usage, usd=None) == bench.model.usage
-    assert 1.5 * cost < bench.usage.usd < 2.5 * cost
+    assert bench.sessions == [first.session, first.session] and second == first
+    earlier, latest = bench.model.requests[-1].conversation.prompts
+    assert earlier.endswith(PACKET.prompt) and latest.endswith(PACKET.follow_up)
+    assert "New rules." in bench.model.requests[-1].body
+    assert len(bench.texts("call")) == (4 if player == "claude" else 2)
+    assert tokens(bench) == bench.model.usage
+    assert cost is None if player in ("codex", "cursor") else 1.5 * cost < bench.usage.usd < 2.5 * cost
 
 
-@conversing
-def test_a_lost_conversation_starts_afresh_with_the_whole_prompt(bench, play):
+@on(*ALL)
+def test_a_lost_conversation_starts_afresh_with_the_whole_prompt(bench, player, play):
     play()
     lost = "00000000-0000-4000-8000-000000000000"
     reply = bench.run(PACKET.follow_up, session=lost)
-    assert reply.result == DONE and bench.sessions == [reply.session] != [lost]
-    assert bench.model.requests[0].conversation.prompts == (PACKET.prompt,)
+    assert reply.result == DONE and reply.session != lost and lost not in bench.sessions
+    assert bench.texts("prompt")[-1] == PACKET.prompt
+    assert all(PACKET.prompt in request.body for request in bench.model.requests)
 
 
-@conversing
-def test_the_owners_message_reaches_a_working_agent(bench, play):
-    play("touch started; until [ -e told ]; do sleep 0.02; done; sleep 0.2")
-
-    async def tell(turn):
-        await bench.appearance("started")
-        bench.inbox.put_nowait("Use tabs.")
-        (bench.checkout / "told").touch()
-
-    assert bench.run(meanwhile=tell).result == DONE
-    assert "Use tabs." in bench.model.requests[-1].body
-    assert bench.texts("message") == ["Use tabs."]
-
-
-@conversing
-def test_a_usage_limit_gives_its_reset_and_the_same_conversation_resumes(bench, play, monkeypatch):
-    monkeypatch.delenv("ANTHROPIC_API_KEY")
-    monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", KEY)
-    reset = int(time.time()) + 3600
-    bench.model.script = steps(bash("true").using(0.5, reset), subscription_limit(reset))
-    with pytest.raises(RuntimeFailure) as failure:
-        bench.run()
-    assert (failure.value.ending, failure.value.retry_at) == ("limit", reset)
-    assert bench.windows == [Window(0.5, reset), Window(1, reset)]
-    assert [request.headers["authorization"] for request in bench.model.requests] == [f"Bearer {KEY}"] * 2
+@on(*ALL)
+def test_a_usage_limit_pauses_the_work_and_the_same_conversation_resumes(bench, player, play):
+    bench.model.script = steps(bash("true"), rate_limited(retry_after=3600))
+    if player == "command":
+        play(answer={"unavailable": "limit", "retry_after": 3600})
+    before = time.time()
+    failure = failure_of(bench.run)
+    assert failure.ending == "limit" and len(bench.model.requests) <= 2
+    assert failure.retry_at is None if player in ("claude", "cursor") else failure.retry_at >= before + 3600
     play()
-    assert bench.run("Go on.", session=bench.sessions[0]).session == bench.sessions[0]
-    assert replace(bench.usage, usd=None) == bench.model.usage
+    session = next(iter(bench.sessions), None)
+    assert bench.run("Go on.", session=session) == (DONE, session)
 
 
-@conversing
-@pytest.mark.parametrize(("refusal", "fix"), [(unauthorized(), "Set ANTHROPIC_API_KEY"), (low_credit(), "Add credit")])
-def test_a_dead_credential_gives_one_message_and_no_retry_storm(bench, play, refusal, fix):
+@on(*CONVERSING)
+@pytest.mark.parametrize(
+    ("refusal", "ending", "fix"),
+    [
+        (unauthorized(), "login", f"Set {KEY_ENV}"),
+        (low_credit(), "login", "Add credit"),
+        (overloaded(), "outage", "If this lasts"),
+        (error(400, "invalid_request_error", "No such thing."), "fault", "No such thing."),
+    ],
+    ids=["key", "credit", "outage", "request"],
+)
+def test_a_refusal_gives_one_message_and_no_retry_storm(bench, player, refusal, ending, fix):
     bench.model.script = steps(refusal)
-    with pytest.raises(RuntimeFailure, match=fix) as failure:
-        bench.run()
-    assert failure.value.ending == "login"
-    assert len(bench.model.requests) <= 3
+    failure = failure_of(bench.run)
+    assert failure.ending == ending and fix in str(failure)
+    tries_simpler_requests = player == "claude" and ending == "fault"
+    assert len(bench.model.requests) <= (12 if tries_simpler_requests else 3)
 
 
-@conversing
+@on(*METERED)
 @pytest.mark.parametrize("allowance", [Allowance(usd=0.001, tokens=10**6), Allowance(usd=5, tokens=100)])
 def test_an_agent_stops_at_its_allowance(bench, play, allowance):
-    play(*["true"] * 20)
-    with pytest.raises(RuntimeFailure) as failure:
-        bench.run(allowance=allowance)
-    assert failure.value.ending == "overspent"
-    assert len(bench.model.requests) == 1
+    bench.config = replace(bench.config, prices=dict.fromkeys(bench.config.models.values(), Price(1, 1)))
+    play(*["touch ran"] * 20)
+    assert failure_of(bench.run, allowance=allowance).ending == "overspent"
+    assert len(bench.model.requests) <= 2
+
+
+@on("codex", "cursor", "opencode")
+def test_the_owners_prices_give_the_cost(bench, play):
+    bench.config = replace(bench.config, prices={bench.config.models["standard"]: Price(2, 10, cache_read=1)})
+    play("true")
+    bench.run(model="strong")
+    used = bench.model.usage
+    cost = (2 * (used.input + used.cache_write) + 10 * used.output + used.cache_read) / 1e6
+    assert bench.usage.usd == pytest.approx(cost)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from factory.domain import facts
-from factory.domain.casting import cast
+from factory.domain.casting import cast, second_opinions
 from factory.domain.config import AgentRole
 from factory.domain.controls import RuntimeState
 from factory.domain.goal import Goal
@@ -24,6 +24,10 @@ def staff(
     config = snapshot.config
     settings = cast(config, role, work.project, work.org)
     runtime, model = settings.runtime or config.runtime, settings.model
+    if role == "reviewer":
+        coder = work.effort.conversation
+        others = second_opinions(config, work.project, work.org, coder.runtime if coder else None)
+        runtime = next((other for other in others if not paused(other, snapshot, now)), runtime)
     if pause := paused(runtime, snapshot, now):
         fallback = config.runtime_named(runtime).fallback
         if not fallback:

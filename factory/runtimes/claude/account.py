@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from factory.domain.config import RuntimeConfig
+from factory.runtimes import keys
 from factory.runtimes.failure import RuntimeFailure
 
 API = "https://api.anthropic.com"
@@ -17,16 +18,18 @@ class Key(NamedTuple):
 
     url: str
     variable: str
+    source: str
+    """The owner's variable, which holds the real one."""
 
     @property
     def headers(self) -> dict[str, str]:
-        secret = os.environ[self.variable].strip()
+        secret = keys.read(self.source)
         return {"x-api-key": secret} if self.variable == "ANTHROPIC_API_KEY" else {"authorization": f"Bearer {secret}"}
 
     @property
     def remedy(self) -> str:
         renewal = " from `claude setup-token`" if self.variable == "CLAUDE_CODE_OAUTH_TOKEN" else ""
-        return f"Set {self.variable} to a valid one{renewal}."
+        return f"Set {self.source} to a valid one{renewal}."
 
 
 class Login(NamedTuple):
@@ -48,11 +51,11 @@ class Login(NamedTuple):
 
 def find(config: RuntimeConfig) -> Key | Login:
     url = config.base_url or os.environ.get("ANTHROPIC_BASE_URL") or API
+    if config.key_env and keys.find(config):
+        return Key(url, config.key_env if config.key_env in VARIABLES else "ANTHROPIC_API_KEY", config.key_env)
     for variable in VARIABLES:
-        if secret := os.environ.get(variable, "").strip():
-            if not (secret.isascii() and secret.isprintable()):
-                raise RuntimeFailure("login", f"{variable} holds characters that no key has. Set it again.")
-            return Key(url, variable)
+        if keys.read(variable):
+            return Key(url, variable, variable)
     store = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").absolute() / ".credentials.json"
     if store.is_file():
         return Login(url, store, store.stat().st_ino)

@@ -16,10 +16,10 @@ from factory.runtimes.base import Observer, Reply, RuntimeFailure, Turn
 from factory.runtimes.claude.account import Key, Login
 from factory.runtimes.claude.endings import Unresumable, api_failure
 from factory.runtimes.claude.meter import Meter
+from factory.runtimes.failure import broken_guard, overspent
 from factory.runtimes.process import GRACE, AgentProcess
 
 RESULT_TOOL = "StructuredOutput"
-OVERSPENT = "The run has spent its allowance. Raise `[budget]` in config.toml, or make the task smaller."
 
 
 class Pipes(sdk.Transport):
@@ -154,13 +154,12 @@ class Conversation:
     def _decide(self, call: ToolCall) -> Decision:
         """A result that has been paid for is taken, even over the allowance."""
         if self._overspent and call.tool != RESULT_TOOL:
-            self._failure = RuntimeFailure("overspent", OVERSPENT)
+            self._failure = overspent()
         if self._failure is None:
             try:
                 return self._observer.permit(call)
             except Exception as error:
-                message = f"The guard failed ({error!r}), so the agent was stopped. Reinstall the factory."
-                self._failure = RuntimeFailure("fault", message)
+                self._failure = broken_guard(error)
         return Decision(False, str(self._failure))
 
     def _hear(self, message: sdk.Message) -> None:
@@ -198,7 +197,7 @@ class Conversation:
         parts = block.content if isinstance(block.content, list) else [{"text": block.content or ""}]
         self._observer.record(Entry("output", "\n".join(part.get("text", "[not text]") for part in parts), tool))
         if block.is_error and self._overspent:  # A malformed call never reaches the guard.
-            raise RuntimeFailure("overspent", OVERSPENT)
+            raise overspent()
 
     def _hear_limits(self, limits: sdk.RateLimitInfo) -> None:
         """Of several windows, the fullest is the one that will stop the work."""
@@ -211,7 +210,7 @@ class Conversation:
         if self._failure:
             raise self._failure
         if result.subtype == "error_max_budget_usd":
-            raise RuntimeFailure("overspent", OVERSPENT)
+            raise overspent()
         if not result.is_error or result.subtype == "error_max_structured_output_retries":
             output = result.structured_output
             return Reply(output if isinstance(output, dict) else None, result.session_id)

@@ -2,6 +2,7 @@
 
 from factory.runtimes.claude.account import Key, Login
 from factory.runtimes.failure import RuntimeFailure
+from factory.runtimes.refusals import Refusal
 
 
 class Unresumable(RuntimeFailure):
@@ -22,8 +23,4 @@ def api_failure(kind: str | None, words: str, payer: Key | Login, resets_at: flo
             return RuntimeFailure("fault", "Claude's login was renewed during the run. The next run uses the new one.")
         case "authentication_failed":
             return RuntimeFailure("login", f"Claude refused the credential ({words}). {payer.remedy}")
-        case "server_error":  # A 5xx, or no connection.
-            advice = "If this lasts, check the network and the runtime's `base_url` in config.toml."
-            return RuntimeFailure("outage", f"The model's API failed ({words}). {advice}")
-    advice = "Check the runtime's `base_url` and models in config.toml."
-    return RuntimeFailure("fault", f"The model's API refused the request ({words}). {advice}")
+    return Refusal(500 if kind == "server_error" else 400, words).failure(None)  # No connection is a server error too.

@@ -15,7 +15,9 @@ from factory.runtimes import installation
 from factory.runtimes.base import Needs, Observer, Reply, RuntimeFailure, Turn
 from factory.runtimes.claude import account, program
 from factory.runtimes.claude.endings import Unresumable
-from factory.runtimes.process import started
+from factory.runtimes.failure import overspent
+from factory.runtimes.keys import DUMMY
+from factory.runtimes.process import share, started
 
 MODELS: dict[Tier, str] = {"light": "haiku", "standard": "sonnet", "strong": "opus"}
 LOGIN = INSIDE["agent"] / "login"
@@ -71,10 +73,10 @@ class Claude:
 
     async def _converse(self, turn: Turn, box: Box, observer: Observer) -> Reply:
         if turn.allowance.exhausted:
-            raise RuntimeFailure("overspent", "The run's allowance is spent. Raise `[budget]` in config.toml.")
+            raise overspent()
         payer = self._account or account.find(self._config)
         exports = shlex.join(f"{name}={value}" for name, value in _environment(turn, box, payer).items())
-        launch = _share(box, "claude", f'#!/bin/sh\nexport {exports}\nexec "$@"\n')
+        launch = share(box, "claude", f'#!/bin/sh\nexport {exports}\nexec "$@"\n')
         async with started(box, [launch, *self._command, *self._options(turn, box)]) as process:
             from factory.runtimes.claude.conversation import Conversation
 
@@ -86,7 +88,7 @@ class Claude:
             "input-format": "stream-json",
             "output-format": "stream-json",
             "model": turn.model_among(MODELS | self._config.models) or MODELS["standard"],
-            "system-prompt-file": _share(box, "instructions", f"{PREAMBLE}\n\n{turn.packet.instructions}"),
+            "system-prompt-file": share(box, "instructions", f"{PREAMBLE}\n\n{turn.packet.instructions}"),
             "system-prompt-snapshot": "off",  # A resumed conversation gets today's instructions.
             "json-schema": json.dumps(turn.packet.schema),
             "max-budget-usd": f"{max(turn.allowance.usd, 1e-6):f}",
@@ -95,7 +97,7 @@ class Claude:
             "permission-prompt-tool": "stdio",  # With "dontAsk", no agent could edit .vscode/ or .gitmodules.
             "settings": json.dumps({"permissions": {"deny": _private(box)}}),
             "setting-sources": "",  # Not the repository's settings, hooks or plugins.
-            "mcp-config": _share(box, "mcp.json", json.dumps({"mcpServers": dict(turn.mcp_servers)})),
+            "mcp-config": share(box, "mcp.json", json.dumps({"mcpServers": dict(turn.mcp_servers)})),
         }
         return [
             *("--print", "--verbose", "--include-partial-messages", "--strict-mcp-config"),
@@ -114,7 +116,7 @@ def _environment(turn: Turn, box: Box, payer: account.Key | account.Login) -> di
         "BASH_MAX_TIMEOUT_MS": timeout,
     }
     if isinstance(payer, account.Key):
-        return env | {payer.variable: "added-outside-the-sandbox"}
+        return env | {payer.variable: DUMMY}
     if LOGIN not in box.mounts:  # The sandbox is off.
         return env | {"CLAUDE_SECURESTORAGE_CONFIG_DIR": str(payer.store.parent)}
     return env | {
@@ -147,11 +149,3 @@ def _renewal_locks() -> Path:
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "factory" / "claude-login-locks"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
-
-
-def _share(box: Box, name: str, text: str) -> str:
-    """A file that the inside can read and run, but not change. Unlike an argument, other users cannot see it."""
-    host, inside = box.socket(name)
-    host.write_text(text, encoding="utf-8")
-    host.chmod(0o700)
-    return str(inside)

@@ -1,0 +1,126 @@
+"""What the adapters of Codex, Cursor and ACP share. Each adds `talk`: how to start its CLI and read what it says."""
+
+import json
+import re
+import shlex
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+from factory.assets import ASSETS
+from factory.domain.config import RuntimeConfig
+from factory.domain.transcript import Entry
+from factory.guard import service
+from factory.host.sandbox import Box
+from factory.runtimes import installation, keys, requirements
+from factory.runtimes.base import Needs, Observer, Reply, RuntimeFailure, Turn
+from factory.runtimes.failure import overspent
+from factory.runtimes.process import AgentProcess, share
+from factory.runtimes.tap import Tap
+from factory.runtimes.watch import Watch
+
+HOOK = ASSETS / "hooks" / "guard.py"
+HOOK_SECONDS = 30
+MAX_OBJECTS = 100
+"""Places in an agent's last words where a result is looked for."""
+
+BRIEFING = """\
+You work unattended in {checkout}: nobody answers questions. A denied call says what to do instead.
+
+{instructions}
+
+Your last message is your result: one JSON object that fits this schema, and nothing else.
+{schema}"""
+
+
+class Adapter(ABC):
+    def __init__(self, config: RuntimeConfig) -> None:
+        self.config = config
+        self.command = requirements.command(config)
+        self._tap: Tap | None = None
+
+    @abstractmethod
+    async def talk(self, turn: Turn, box: Box, watch: Watch) -> Reply:
+        """`turn.model` is a model's name here, or None for the CLI's own default."""
+
+    def needs(self, turn: Turn) -> Needs:
+        requirements.check(self.config)
+        if url := requirements.api(self.config):
+            self._tap = Tap(url, keys.find(self.config))
+        return Needs(
+            readable=(*installation.readable(self.command), HOOK),
+            env=installation.variables(self.config.env),
+            model=self._tap.endpoint if self._tap else None,
+        )
+
+    async def converse(self, turn: Turn, box: Box, observer: Observer) -> Reply:
+        if turn.allowance.exhausted:
+            raise overspent()
+        if turn.plugins or turn.mcp_servers:
+            observer.record(Entry("notice", "The role's plugins and MCP servers are offered only to Claude Code."))
+        turn = turn if turn.session else turn._replace(text=turn.whole_text)
+        model = turn.named_model(self.config.models)
+        watch = Watch(turn, observer, self.config.prices.get(model or ""), keys.variable(self.config))
+        observer.record(Entry("prompt", turn.text))
+        try:
+            with self._tap.open(watch.hear) if self._tap else nullcontext():
+                return await watch.over(self.talk(turn._replace(model=model), box, watch))
+        except RuntimeFailure as failure:
+            if not turn.session or watch.began or failure.ending != "fault":
+                raise
+            observer.record(Entry("notice", f"Starting a new conversation. {failure}"))
+        return await self.converse(turn._replace(session=None), box, observer)
+
+
+def briefing(turn: Turn, box: Box) -> str:
+    packet = turn.packet
+    return BRIEFING.format(checkout=box.checkout, instructions=packet.instructions, schema=json.dumps(packet.schema))
+
+
+def result_in(words: str) -> dict[str, Any] | None:
+    """The object that ends an agent's words. One that it quotes on the way is no result."""
+    words = words.rstrip().removesuffix("```")
+    for start in [found.start(1) for found in re.finditer(r"(?:^|```json *)(\{)", words, re.MULTILINE)][-MAX_OBJECTS:]:
+        with suppress(ValueError, RecursionError):
+            return dict(json.loads(words[start:]))
+    return None
+
+
+def launcher(box: Box, env: Mapping[str, str], files: Mapping[Path, str] = {}) -> str:
+    """A script that sets these variables, writes these files anew and runs its arguments.
+
+    The files are written from the inside, where a link that an agent left in their place leads nowhere new.
+    """
+    lines = ["#!/bin/sh", "set -e", *(shlex.join(["export", f"{name}={value}"]) for name, value in env.items())]
+    for path, text in files.items():
+        steps = ["mkdir", "-p", path.parent], ["rm", "-rf", path], ["cp", share(box, path.name, text), path]
+        lines += [shlex.join(map(str, step)) for step in steps]
+    return share(box, "launch", "\n".join([*lines, 'exec "$@"\n']))
+
+
+@asynccontextmanager
+async def hook(box: Box, permit: service.Permit) -> AsyncIterator[str]:
+    """A shell command that puts a hook's input to `permit`. It exits 0, or 2 with the reason on stderr."""
+    host, inside = box.socket("guard")
+    async with service.serve(host, permit):
+        yield shlex.join(python(str(HOOK), str(inside)))
+
+
+def python(*arguments: str) -> Sequence[str]:
+    return [sys.executable, "-I", "-S", *arguments]
+
+
+async def events(process: AgentProcess, prompt: str) -> AsyncIterator[dict[str, Any]]:
+    """Hands a headless CLI its prompt, and yields the lines of JSON that it prints."""
+    process.stdin.write(prompt.encode(errors="replace"))
+    process.stdin.close()
+    async for line in process.stdout:
+        try:
+            event = json.loads(line)
+        except ValueError:
+            continue
+        if isinstance(event, dict):
+            yield event

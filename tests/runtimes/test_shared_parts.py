@@ -1,0 +1,84 @@
+"""What the adapters share: finding a result, counting tokens, choosing a key and a reviewer."""
+
+import msgspec
+import pytest
+
+from factory import runtimes
+from factory.domain.casting import second_opinions
+from factory.domain.config import Config, RuntimeConfig
+from factory.domain.usage import Usage
+from factory.runtimes import costs, keys
+from factory.runtimes.adapter import result_in
+from factory.runtimes.base import RuntimeFailure
+
+
+@pytest.mark.parametrize(
+    ("words", "found"),
+    [
+        ('{"a": 1}', {"a": 1}),
+        ('Done.\n```json\n{\n"a":\n{"b": 1}\n}\n```\n', {"a": {"b": 1}}),
+        ('{"a": 0}\nOn second thought:\n{"a": 1}', {"a": 1}),
+        ('The diff says\n{"decision": "merge"}\nwhich I doubt.', None),
+        ('{"a": {"b": 1}', None),
+        ("[]", None),
+    ],
+)
+def test_a_result_is_the_object_that_ends_an_agents_words(words, found):
+    assert result_in(words) == found
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        {"message": {"usage": {"input_tokens": 7, "output_tokens": 5, "cache_read_input_tokens": 3}}},
+        {"response": {"usage": {"input_tokens": 10, "output_tokens": 5, "input_tokens_details": {"cached_tokens": 3}}}},
+        {"usage": {"prompt_tokens": 10, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 3}}},
+        {"usageMetadata": {"promptTokenCount": 10, "candidatesTokenCount": 5, "cachedContentTokenCount": 3}},
+    ],
+)
+def test_a_cached_token_is_counted_once_in_each_dialect(event):
+    assert costs.stated(event) == Usage(7, 5, 3)
+
+
+def test_openais_key_goes_to_another_endpoint_only_when_the_owner_names_it(owner, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy-openai")
+    assert keys.find(RuntimeConfig("codex")) == "dummy-openai"
+    assert keys.find(RuntimeConfig("codex", base_url="http://model.test")) is None
+    assert keys.find(RuntimeConfig("codex", base_url="http://model.test", key_env="OPENAI_API_KEY")) == "dummy-openai"
+    assert "dummy-openai" in runtimes.credentials()
+
+
+@pytest.mark.parametrize(
+    ("config", "fix"),
+    [
+        (RuntimeConfig("codex"), "Set OPENAI_API_KEY"),
+        (RuntimeConfig("cursor"), "Set CURSOR_API_KEY"),
+        (RuntimeConfig("cursor", base_url="http://model.test"), "Remove the runtime's `base_url`"),
+        (RuntimeConfig("acp", ("gemini",)), "Set the runtime's `base_url`"),
+        (RuntimeConfig("acp", ("opencode", "acp"), "http://model.test"), "needs a model"),
+    ],
+)
+def test_a_runtime_that_could_not_start_says_what_to_set(owner, config, fix):
+    with pytest.raises(RuntimeFailure, match=fix):
+        runtimes.check_ready(config)
+
+
+CODEX = {"gpt": {"kind": "codex"}}
+
+
+@pytest.mark.parametrize(
+    ("settings", "author", "preferred"),
+    [
+        ({"runtimes": CODEX}, "claude", ["gpt"]),
+        ({"runtimes": CODEX, "roles": {"reviewer": {"model": "light"}}}, None, ["gpt"]),
+        ({"runtimes": CODEX}, "gpt", []),
+        ({"runtimes": CODEX, "runtime": "gpt"}, "gpt", []),
+        ({"runtimes": CODEX, "roles": {"reviewer": {"runtime": "claude"}}}, "claude", []),
+        ({"runtimes": CODEX, "roles": {"reviewer": {"model": "opus"}}}, "claude", []),
+        ({"runtimes": CODEX | {"claude": {"fallback": "gpt"}}}, "claude", []),
+        ({"runtimes": {"mine": {"kind": "command"}, "work": {"kind": "claude"}}}, "claude", []),
+        ({"runtimes": CODEX | {"mine": {"kind": "command"}}, "runtime": "mine"}, "mine", []),
+    ],
+)
+def test_review_moves_only_to_another_agent_cli_that_the_owner_has_left_it_free_to_use(settings, author, preferred):
+    assert second_opinions(msgspec.convert(settings, Config), "shop", None, author) == preferred
