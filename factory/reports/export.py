@@ -36,14 +36,16 @@ def behind_since(store: Store, settings: Export) -> float | None:
 
 def files(store: Store, after: int, clean: Clean) -> Iterator[tuple[str, str]]:
     """The name and text of each file that the events after this one change. All outside text goes through `clean`."""
-    pages = _Pages(store, clean)
-    yield "README.md", pages.index()
+    pages, log = _Pages(store, clean), "log"
+    for restored in store.rows("kind = 'restored'"):  # The earlier export may be the only copy of what was lost.
+        log, after = f"log-{restored.hash[:8]}", after if after >= restored.seq else 0
+    yield "README.md", pages.index(log)
     for kind, page in (("goal", pages.goal), ("task", pages.task)):
         for row in store.query(f"select distinct {kind} as id from events where seq > ? and {kind} not null", after):
             yield f"{kind}s/{row['id']}.md", page(row["id"])
     rows = store.rows("seq > ?", after - after % EVENTS_PER_FILE)
     for number, chunk in groupby(rows, lambda row: (row.seq - 1) // EVENTS_PER_FILE):
-        yield f"log/{number:06}.jsonl", "".join(_json_line(row, clean) for row in chunk)
+        yield f"{log}/{number:06}.jsonl", "".join(_json_line(row, clean) for row in chunk)
 
 
 def _json_line(row: Row, clean: Clean) -> str:
@@ -62,11 +64,11 @@ class _Pages:
     def __init__(self, store: Store, clean: Clean) -> None:
         self._store, self._clean = store, clean
 
-    def index(self) -> str:
+    def index(self, log: str) -> str:
         goals, tasks = (listing(self._store, -1)[::-1] for listing in (listings.goals, listings.tasks))
         return _page(
             "Factory",
-            f"As of event {self._store.head().seq}. The whole log is in `log/`.",
+            f"As of event {self._store.head().seq}. The whole log is in `{log}/`.",
             {"Goals": self._table(goals, ""), "Tasks": self._table(tasks, "")},
         )
 

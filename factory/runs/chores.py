@@ -3,6 +3,7 @@
 from factory.domain import facts
 from factory.domain.run import Run
 from factory.domain.work import About
+from factory.host import sandbox
 from factory.runs import cleaner, export, landing, notifier
 from factory.runs.local import LocalWorld
 from factory.store import Store
@@ -15,6 +16,7 @@ def do(store: Store, world: LocalWorld, run: Run) -> None:
         case "land", str(project):
             landing.settle(store, world.repository(project), project)
         case "cleaner", _:
+            sandbox.sweep()
             cleaner.expire(store, world.home, world.config.limits.keep_days)
             cleaner.clean(store, world, run.order.batch, run.id)
         case "notify", _:
