@@ -42,5 +42,7 @@ def doctor(probe: bool, as_json: bool) -> None:
 
 @contextmanager
 def _stand_in(command: str, result: dict[str, Any]) -> Iterator[str]:
-    with model.ScriptedModel(model.steps(model.bash(command), model.result(**result))) as served:
+    """It asks once, however often a CLI that was denied is prompted again."""
+    attempts = iter([model.bash(command)])
+    with model.ScriptedModel(lambda _: next(attempts, model.result(**result))) as served:
         yield served.url

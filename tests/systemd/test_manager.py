@@ -172,7 +172,8 @@ def test_up_adopts_a_detached_run_drains_for_an_upgrade_and_down_now_stops(folde
 @in_machine
 def test_the_web_ui_is_served_and_the_doctor_sees_a_stopped_unit(folder, manager):
     shop = open_shop(folder)
-    shop("up", "--port", 8123)
+    assert "dummy" not in shop("up", "--port", 8123, "--token", input="a-dummy-token\n").stdout
+    assert environment.saved(shop.home)["CLAUDE_CODE_OAUTH_TOKEN"] == "a-dummy-token"
 
     def answers():
         try:
@@ -183,10 +184,11 @@ def test_the_web_ui_is_served_and_the_doctor_sees_a_stopped_unit(folder, manager
             return None
 
     assert shop.until(answers) in (401, 403)
+    assert "http://127.0.0.1:8123/?token=" in shop("status").stdout
     manager.ctl("stop", path := systemd.unit(shop.home, "tick.path"))
-    (units,) = [each for each in json.loads(shop("doctor", "--json", expect=1).stdout) if each["name"] == "units"]
-    assert units["state"] == "failed"
-    assert path in units["detail"]
+    found = {each["name"]: each for each in json.loads(shop("doctor", "--json", expect=1).stdout)}
+    assert [found[name]["state"] for name in ("units", "lingering", "run limits")] == ["failed", "warning", "ok"]
+    assert path in found["units"]["detail"]
     shop("up", "--no-web")
     assert systemd.live_units(path)
     assert not answers()
