@@ -1,6 +1,7 @@
 """The routes. A page is a function from a visit to data, which a template draws or its JSON twin sends as it is."""
 
 import sqlite3
+import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
@@ -52,6 +53,7 @@ def application(home: Home, token: str, pulse: Pulse, hosts: Sequence[str] = ())
 class Site:
     def __init__(self, home: Home) -> None:
         self._home = home
+        self._clock = _clock(home)
         self._templates = templates.environment()
         self._threads = anyio.CapacityLimiter(THREADS)
 
@@ -75,13 +77,21 @@ class Site:
     def _answer(self, page: Page, request: Request) -> Response:
         path = request.scope["path"]
         try:
-            with closing(Store.open(self._home.database, read_only=True)) as store, store.reading():
+            with closing(Store.open(self._home.database, read_only=True, clock=self._clock)) as store, store.reading():
                 visit = Visit(self._home, store, path.removesuffix(".json"), dict(request.query_params))
                 if path.endswith(".json"):
                     return _json(page(visit))
                 return HTMLResponse(self.render(page.__name__, page(visit) | pages.frame(visit)))
         except sqlite3.Error as error:
             raise format.explain(error, self._home.database) from error
+
+
+def _clock(home: Home) -> Callable[[], float]:
+    """A fictional history is a still picture: as time passed, each of its agents would seem to get stuck."""
+    if not (mark := home.root / "fictional").exists():
+        return time.time
+    written = mark.stat().st_mtime
+    return lambda: written
 
 
 def _json(data: Json, status: int = 200) -> Response:

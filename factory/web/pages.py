@@ -95,7 +95,8 @@ def task(visit: Visit) -> Json:
 
 def agents(visit: Visit) -> Json:
     rows, older = browse.runs(visit.store, visit.scope, visit.choice("role", ROLES), visit.number("before"))
-    return {"agents": overview.tiles(visit.store, visit.home, visit.scope), "runs": rows, "older": older}
+    titled = [row | {"title": overview.subject(visit.store, row["subject"]).get("title")} for row in rows]
+    return {"agents": overview.tiles(visit.store, visit.home, visit.scope), "runs": titled, "older": older}
 
 
 def run(visit: Visit) -> Json:

@@ -5,7 +5,7 @@ import time
 from itertools import cycle
 
 from factory.demo.history import chores, goals
-from factory.demo.history.script import Job
+from factory.demo.history.script import Setback
 from factory.demo.history.studio import DAY, HOUR, Studio
 from factory.demo.history.work import goal, task
 from factory.domain.plan.steps import Wait
@@ -14,6 +14,7 @@ from factory.host.home import Home
 from factory.tick import waits
 
 DAYS = 30
+SETBACKS: list[tuple[Setback, ...]] = [(), (), ("reviewer",), (), (), ("check",), (), ("qa",), (), ("reviewer", "qa")]
 
 
 def write(home: Home) -> None:
@@ -23,10 +24,10 @@ def write(home: Home) -> None:
     dice.shuffle(routine)
     scripted = [job for _, wish in goals.WISHES for job in wish.jobs] + [job for _, job in goals.JOBS]
     with Studio(home, now - DAYS * DAY, now, routine + scripted, transcripts=True) as studio:
-        troubles = cycle([(), (), ("reviewer",), (), (), ("check",), (), ("qa",), (), (), ("reviewer", "qa")])
+        troubles = cycle(SETBACKS)
         for days_ago in range(DAYS - 1, -1, -1):
             for _ in range(min(len(routine), dice.randint(1, 3) + (DAYS - days_ago) // 8)):
-                job: Job = routine.pop()._replace(setbacks=next(troubles), denials=int(dice.random() < 0.2))
+                job = routine.pop()._replace(setbacks=next(troubles), denials=int(dice.random() < 0.2))
                 studio.cue(now - days_ago * DAY - dice.uniform(3, 13) * HOUR, task(studio, job))
         for hours_ago, wish in goals.WISHES:
             studio.cue(now - hours_ago * HOUR, goal(studio, wish))
@@ -35,4 +36,4 @@ def write(home: Home) -> None:
         studio.play()
         unstarted = studio.store.views.where(Task, "status = 'todo'")
         waits.save(studio.store, [Wait(each.id, f"it waits for {', '.join(each.after)}") for each in unstarted])
-    (home.root / "fictional").touch()
+    (home.root / "fictional").touch()  # The web UI says so on each page, and stops its clock here.

@@ -219,4 +219,14 @@ JOBS = (
             stops="queue",
         ),
     ),
+    (
+        0.2,
+        _new(
+            "Limit login attempts",
+            "src/accounts/throttle.py",
+            "def locked(attempts, now):\n    return sum(now - at < 900 for at in attempts) >= 5",
+            "A sixth attempt in 15 minutes is refused.",
+            stops="coder",
+        ),
+    ),
 )

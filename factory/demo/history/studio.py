@@ -92,7 +92,8 @@ class Studio:
             step = (until - self.now) / len(output)
             lines = [{"at": self.now + n * step, **msgspec.to_builtins(each)} for n, each in enumerate(output, 1)]
             (folder / TRANSCRIPT).write_bytes(msgspec.json.Encoder().encode_lines(lines))
-            activity = f"{output[-1].tool or ''} {output[-1].text}".strip()
+            last = [each for each in output if each.kind != "output"][-1]
+            activity = f"{last.tool or ''} {last.text}".strip()
         (folder / PROGRESS).write_bytes(msgspec.json.encode(Progress(until, activity, usage)))
 
 
@@ -102,6 +103,7 @@ def _config(projects: Sequence[str]) -> dict[str, object]:
         "runtime": RUNTIME,
         "max_agents": 6,
         "budget": {"day_usd": 30},
+        "limits": {"max_load": 100},
         "runtimes": {RUNTIME: {"kind": "command", "command": ["false"]}},
         "projects": {name: {"repo": f"repos/{name}.git", "check": "pytest -q"} for name in projects},
     }
