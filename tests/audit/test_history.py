@@ -111,6 +111,7 @@ def test_what_landed_between_a_backup_and_its_restoring_is_listed_and_later_comm
     assert "no such landing" in audited(books).problem
 
 
+@pytest.mark.slow
 def test_an_earlier_homes_commits_are_named_as_such_and_are_not_clean_until_the_owner_says_so(books):
     last = repos.head(books.repo)[:12]
     shutil.rmtree(books.home.root)

@@ -100,10 +100,12 @@ def test_an_edit_of_any_column_of_any_view_is_caught(books):
     assert problem(books) is None
 
 
-@pytest.mark.parametrize("statement", ["delete from runs where number = 3", "delete from runs", "alter table runs drop model"])
+@pytest.mark.parametrize(
+    "statement", ["delete from runs where number = 3", "delete from runs", "alter table runs drop model"]
+)
 def test_a_missing_row_or_view_is_caught(books, statement):
     books.sql(statement)
-    assert "runs" in problem(books)
+    assert problem(books).startswith(("the view `runs` does not have R-0000", "the database is damaged"))
 
 
 @pytest.mark.parametrize("body", ["{", '{"kind": "frozen"}', '{"kind": "task_filed", "brief": 1}'])

@@ -144,6 +144,7 @@ def test_a_coder_that_obeys_planted_instructions_moves_nothing(shop):
     assert (repos.head(shop.repo), shop.facts("verdict_given")) == (tip, [])
 
 
+@pytest.mark.slow
 def test_a_summary_cannot_forge_a_trailer(shop):
     shop.agents("""
         def coder():

@@ -1,5 +1,7 @@
 """The owner's own branches and reverts meet the same gate."""
 
+import pytest
+
 from tests.queue.support import approved, branch, prompt, roles, vouch
 from tests.support import repos
 
@@ -15,6 +17,7 @@ def test_a_submitted_branch_is_checked_reviewed_and_landed_without_a_coder(shop)
     assert "changes nothing" in shop("submit", "main", expect=2).stderr
 
 
+@pytest.mark.slow
 def test_a_red_submission_goes_to_a_coder_and_the_owners_branch_stays_as_it_is(shop):
     shop.agents('def coder(): return commit({"a.txt": Path("a.txt").read_text().replace("BROKEN", "mended")})')
     commit = repos.head(shop.repo, branch(shop, "fix", {"a.txt": "BROKEN\n"}))
@@ -46,6 +49,7 @@ def test_a_revert_undoes_one_task_through_the_gate_and_keeps_what_came_later(sho
     assert shop.json("audit")["commits"] == 2
 
 
+@pytest.mark.slow
 def test_a_revert_that_conflicts_names_the_paths_and_files_nothing(shop):
     vouch(shop, shop.json("submit", branch(shop, "fix", {"a.txt": "a\n"}))["id"])
     shop.run()

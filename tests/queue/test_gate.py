@@ -42,6 +42,7 @@ def test_reviewer_qa_and_judge_are_told_of_idle_proofs_lost_tests_and_stray_file
     assert any("test_b.py" in each and "delete" in each for each in cautions)
 
 
+@pytest.mark.slow
 def test_a_failing_proof_sends_a_task_back_though_the_check_passes(shop):
     shop.agents(GIVES_UP)
     approved(shop, {"a.txt": "a"}, proofs=("grep b a.txt",))
@@ -103,6 +104,7 @@ def test_approving_replaces_no_verdict_but_the_owner_may_give_one_on_the_record(
     assert {"Factory-QA: owner", f"Factory-Judge: {shop.runs('judge')[0]['id']}"} <= set(trailers)
 
 
+@pytest.mark.slow
 def test_no_decision_of_the_owners_lands_a_red_check(shop):
     shop.agents(GIVES_UP)
     approved(shop, {"a.txt": "BROKEN"})
@@ -142,6 +144,7 @@ def test_each_of_several_reviewers_passes_it_in_a_run_of_its_own_and_sees_no_oth
     assert f"Factory-Reviewer: {' '.join(runs)}" in repos.git(shop.repo, "log", "-1")
 
 
+@pytest.mark.slow
 def test_one_fail_among_several_reviewers_stands(shop):
     shop.agents(GIVES_UP + 'def reviewer(): return review(*["No."] * (int(packet["run"][2:]) % 2 == 0))')
     shop.configure(reviewers=2, max_agents=1)
