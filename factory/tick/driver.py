@@ -1,5 +1,6 @@
 """Ticking in the foreground, whenever something changes or a deadline comes."""
 
+import sqlite3
 import time
 from collections.abc import Callable
 
@@ -33,10 +34,11 @@ def drive(store: Store, world: LocalWorld, show: Callable[[FactoryError | None],
             planned, error = Plan((), ()), None
             try:
                 planned = tick_once(store, world)
-            except FactoryError as failure:  # A slip in config.toml should not cost the runs that are under way.
+            except (FactoryError, sqlite3.OperationalError, OSError) as failure:
+                # A slip in config.toml, or a disk that is full for a while, should not cost the runs under way.
                 if not (forever or store.active_runs()):
                     raise
-                error = failure
+                error = failure if isinstance(failure, FactoryError) else FactoryError(f"{failure}; is the disk full?")
             show(error)
             moving = bool(error) or not planned.settled
             if not (moving or forever):
