@@ -39,7 +39,7 @@ def restore(file: Path) -> None:
 
     \b
     Example:
-      factory down && factory restore factory-20270102-030405.tar.gz
+      factory down; factory restore factory-20270102-030405.tar.gz
     """
     done = backups.restore(Home.locate(), file)
     say(f"Restored {done.events:,} events. What was replaced is in {done.kept}.")

@@ -1,5 +1,7 @@
 """`factory clean`."""
 
+from contextlib import closing
+
 import click
 
 from factory.cli import common
@@ -30,12 +32,14 @@ def clean(dry_run: bool, keep_days: float | None, as_json: bool) -> None:
       factory clean --keep-days 0
     """
     desk = common.open_desk()
-    store, home, days = desk.store, desk.home, desk.config.limits.keep_days if keep_days is None else keep_days
-    holders, folders = cleaner.abandoned(store, desk.world), cleaner.expired(store, home, days)
-    if not dry_run:
-        cleaner.expire(store, home, days)
-        if holders or "cleaner" in store.controls().failed_chores:
-            _remove(desk, holders)
+    home, days = desk.home, desk.config.limits.keep_days if keep_days is None else keep_days
+    with closing(cleaner.open_without_room(home)) as store:
+        holders, folders = cleaner.abandoned(store, desk.world), cleaner.expired(store, home, days)
+        has_failed = "cleaner" in store.controls().failed_chores
+        if not dry_run:
+            cleaner.expire(store, home, days)
+    if not dry_run and (holders or has_failed):
+        _remove(desk, holders)
     if as_json:
         return print_json({"workspaces": holders, "runs": [folder.name for folder in folders]})
     doomed = [f"the workspace of {holder}" for holder in holders]

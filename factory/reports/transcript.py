@@ -36,11 +36,11 @@ def read(home: Home, run: Run, offset: int = 0) -> Page:
     """The whole lines from `offset` on. A run that has written nothing, or whose files are gone, has none."""
     name, parse = ("transcript.jsonl", _entries) if is_agent(run.role) else ("output.log", _output)
     try:
-        with (home.run(run.id) / name).open("rb") as file:
+        with os.fdopen(os.open(home.run(run.id) / name, os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
             size = file.seek(0, os.SEEK_END)
             start = file.seek(max(0, min(offset, size)))  # A full transcript shrinks.
             data = file.read(PAGE)
-    except FileNotFoundError:
+    except OSError:  # Gone, or a link to somewhere else.
         return Page([], offset, more=False)
     more = len(data) == PAGE
     whole = data[: data.rfind(b"\n") + 1] or (data if more else b"")

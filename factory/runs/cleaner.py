@@ -1,5 +1,6 @@
 """Removing what nothing needs any more. A task's workspace goes only once all in it is reachable from a ref."""
 
+import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,6 +22,18 @@ from factory.store import Store
 from factory.store.views import OPEN_GOALS, OPEN_TASKS
 
 DAY = 24 * 3600
+
+
+def open_without_room(home: Home) -> Store:
+    """On a full disk SQLite cannot make its shared index. A connection that shares nothing does not need one."""
+    try:
+        return Store.open(home.database)
+    except FactoryError as error:
+        if not getattr(error.__cause__, "sqlite_errorname", "").startswith("SQLITE_IOERR_SHM"):
+            raise
+    connection = sqlite3.connect(home.database, isolation_level=None)
+    connection.execute("pragma locking_mode = exclusive")
+    return Store(connection)
 
 
 def abandoned(store: Store, world: LocalWorld) -> list[str]:

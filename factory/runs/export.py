@@ -41,7 +41,11 @@ def export(store: Store, world: LocalWorld, settings: Export) -> Exported:
         if settings.folder:
             _to_folder(Path(settings.folder), changes)
         if settings.branch or settings.push:
-            _to_branch(Clone(repository(world.home)), settings.push, changes)
+            try:
+                _to_branch(Clone(repository(world.home)), settings.push, changes)
+            except GitError as error:
+                fix = "check the URL and your credentials" if settings.push else "check the free space"
+                raise FactoryError(f"cannot export to the branch {BRANCH}; {fix}. {error}") from None
     return Exported(head.seq, report.digest(settings))
 
 
@@ -81,10 +85,7 @@ def _to_branch(clone: Clone, url: str | None, changes: Changes) -> None:
         clone.git("fast-import", "--quiet", "--force", "--date-format=now", stdin=stream)
     clone.git("-c", "gc.auto=2000", "-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
     if url:
-        try:
-            clone.as_owner()("push", "--quiet", "--no-verify", "--no-signed", "--no-follow-tags", "--", url, _REF)
-        except GitError as error:
-            raise FactoryError(f"cannot push the export; check its URL and your credentials. {error}") from None
+        clone.as_owner()("push", "--quiet", "--no-verify", "--no-signed", "--no-follow-tags", "--", url, _REF)
 
 
 def _remote_tip(clone: Clone, url: str) -> str | None:

@@ -4,15 +4,21 @@ import subprocess
 import sys
 from contextlib import suppress
 
+import pytest
+
+from factory.domain.facts import RunEnded, RunStarted
+from factory.domain.run import Order
+from factory.domain.work import About
 from tests.operations.looking import BUSY_CODER, is_gone, process_of, until_waiting
 from tests.support.factory import Shop
 
 
-def test_a_full_disk_loses_nothing_and_work_goes_on_once_there_is_room(tmp_path, pytestconfig):
+@pytest.mark.parametrize("story", ["nothing_is_lost_and_work_goes_on_once_there_is_room", "clean_makes_room"])
+def test_on_a_full_disk(story, tmp_path, pytestconfig):
     (home := tmp_path / "factory").mkdir()
     namespace = ["bwrap", "--unshare-user", "--dev-bind", "/", "/", "--size", str(16 << 20), "--tmpfs", home]
-    story = [sys.executable, "-m", "tests.operations.test_full_disk", tmp_path]
-    done = subprocess.run([*namespace, *story], cwd=pytestconfig.rootpath, capture_output=True, text=True)
+    inside = [sys.executable, "-m", "tests.operations.test_full_disk", story, tmp_path]
+    done = subprocess.run([*namespace, *inside], cwd=pytestconfig.rootpath, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
 
@@ -22,7 +28,7 @@ def fill(path):
             file.write(bytes(4096))
 
 
-def story(shop):
+def nothing_is_lost_and_work_goes_on_once_there_is_room(shop):
     shop.agents(BUSY_CODER)
     shop.add()
     running = shop.start("--forever")
@@ -30,11 +36,16 @@ def story(shop):
     fill(ballast := shop.home.root / "ballast")
     shop.signal("go")
     shop.until(lambda: is_gone(supervisor))
-    refused = shop("task", "add", "More", "--project", "shop", "--spec", "x" * 90_000, expect=1)
-    assert "free space" in refused.stderr
+
+    def refusal():
+        """A run that ends frees a little, and the database has some slack of its own."""
+        fill(ballast)
+        return shop("freeze", "x" * 90_000, expect=None).stderr
+
+    assert "free space" in shop.until(refusal)
     assert (shop.home.workspace("T-0001") / "checkout/draft.txt").read_text() == "uncommitted"
-    shop("clean")
     ballast.unlink()
+    shop("unfreeze")
     shop.until(lambda: shop.landed() == ["T-0001"] or running.poll() is not None)
     assert running.poll() is None, (shop.folder / "run.log").read_text()
     assert (shop.repo / "draft.txt").read_text() == "uncommitted"
@@ -43,6 +54,17 @@ def story(shop):
     shop("audit")
 
 
+def clean_makes_room(shop):
+    shop("pause")
+    (old := shop.home.run("R-00001")).mkdir(parents=True)
+    with shop.store() as store:
+        store.append(About(run=old.name), RunStarted(Order("sync")), RunEnded("sync", "done"))
+    fill(old / "stderr.log")
+    assert "free space" in shop("resume", expect=1).stderr
+    shop("clean", "--keep-days", "0")
+    shop("resume")
+
+
 if __name__ == "__main__":
-    with Shop(sys.argv[1]) as shop:
-        story(shop)
+    with Shop(sys.argv[2]) as shop:
+        globals()[sys.argv[1]](shop)
