@@ -6,6 +6,7 @@ import shlex
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, cast
 
 import acp
@@ -38,11 +39,13 @@ class Acp(Adapter):
         env |= dict.fromkeys(ENDPOINTS.values(), box.model_url or "")
         launch = opencode.launch(turn, box) if requirements.is_opencode(self.config) else launcher(box, env)
         async with started(box, [launch, *self.command]) as process:
-            client = _Client(watch)
+            client = _Client(watch, box.mounts[box.agent].with_name("acp-cost"))
             agent = acp.connect_to_agent(cast(acp.Client, client), process.stdin, process.stdout)
             try:
                 session = await _open(agent, turn, box)
                 watch.observer.session(session)
+                if not turn.session:
+                    client.counted.unlink(missing_ok=True)
                 return Reply(await client.ask(agent, session, f"{briefing(turn, box)}\n\n{turn.text}"), session)
             except acp.RequestError as error:
                 ending: Cause = "login" if error.code == acp.RequestError.auth_required().code else "fault"
@@ -105,14 +108,15 @@ class _Call:
 
 
 class _Client:
-    def __init__(self, watch: Watch) -> None:
+    def __init__(self, watch: Watch, counted: Path) -> None:
+        self.counted = counted
+        """Holds the dollars of the session that earlier turns have counted. It is outside the sandbox."""
         self._watch = watch
         self._calls = defaultdict[str, _Call](_Call)
         self._words: list[str] = []
         self._denials: list[str] = []
         self._listening = False
         """Not while a loaded session replays its past."""
-        self._cost = 0.0
 
     async def ask(self, agent: ClientSideConnection, session: str, text: str) -> dict[str, Any] | None:
         """A rejection carries no reason, so an agent that stops at one is told why and goes on."""
@@ -145,7 +149,7 @@ class _Client:
 
     async def session_update(self, update: object, **_: Any) -> None:
         match update:
-            case schema.UsageUpdate(cost=schema.Cost(amount=total, currency="USD")):
+            case schema.UsageUpdate(cost=schema.Cost(amount=total, currency="USD")) if self._listening:
                 self._hear_cost(total)
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)) if self._listening:
                 self._words.append(text)
@@ -154,9 +158,11 @@ class _Client:
 
     def _hear_cost(self, total: float) -> None:
         """It is the whole session's, and zero for a model whose price the agent does not know."""
-        if self._listening and total > self._cost and not self._watch.price:
-            self._watch.hear(Usage(usd=total - self._cost))
-        self._cost = max(self._cost, total)
+        more = total - (float(self.counted.read_text() or 0) if self.counted.exists() else 0)
+        if more > 0:
+            self.counted.write_text(str(total))
+            if not self._watch.price:
+                self._watch.hear(Usage(usd=more))
 
     def _hear_tool(self, news: schema.ToolCallStart | schema.ToolCallProgress) -> None:
         self._flush()

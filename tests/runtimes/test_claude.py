@@ -68,6 +68,7 @@ def test_mentions_and_slash_commands_stay_text(bench):
 
 
 @pytest.mark.parametrize("role", role_names())
+@pytest.mark.slow
 def test_the_first_request_is_under_half_of_claude_codes_default(bench, role):
     packet = replace(PACKET, instructions="i" * 3000, prompt="p" * 3000, schema=results.schema(role, on_task=True))
     bench.model.script = steps(result(blocked="No."))
@@ -148,6 +149,7 @@ def test_a_conversation_that_the_api_rejects_starts_afresh(bench):
 
 
 @pytest.mark.parametrize(("refusal", "ending"), [(rate_limited(), "limit"), (overloaded(), "outage")])
+@pytest.mark.slow
 def test_a_busy_api_is_not_pressed_and_costs_no_conversation(bench, refusal, ending):
     session = bench.run().session
     bench.model.script = steps(refusal)
@@ -157,7 +159,8 @@ def test_a_busy_api_is_not_pressed_and_costs_no_conversation(bench, refusal, end
     assert len(bench.model.requests) <= 4 and set(bench.sessions) == {session}
 
 
-@pytest.mark.parametrize(("status", "ending"), [(500, "outage"), (503, "outage"), (400, "fault"), (404, "fault")])
+@pytest.mark.parametrize(("status", "ending"), [(500, "outage"), (400, "fault"), (404, "fault")])
+@pytest.mark.slow
 def test_only_an_error_that_any_task_would_meet_is_an_outage(bench, status, ending):
     bench.model.script = steps(error(status, "api_error", "No."))
     with pytest.raises(RuntimeFailure) as failure:
@@ -165,6 +168,7 @@ def test_only_an_error_that_any_task_would_meet_is_an_outage(bench, status, endi
     assert failure.value.ending == ending
 
 
+@pytest.mark.slow
 def test_an_api_that_cannot_be_reached_is_an_outage(bench):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

@@ -41,6 +41,7 @@ def test_an_agent_need_not_read_its_packet(bench):
 
 
 @pytest.mark.parametrize("flood", ["yes", "cat /dev/zero"])
+@pytest.mark.slow
 def test_memory_is_bounded_on_200_megabytes_of_output(bench, flood):
     tracemalloc.start()
     try:

@@ -3,15 +3,17 @@
 import asyncio
 import json
 import time
+from pathlib import PurePath
 
 import psutil
 import pytest
 from msgspec.structs import replace
 
-from factory.demo.model import bash, error, low_credit, overloaded, rate_limited, result, say, steps, unauthorized
+from factory.demo.model import bash, call, error, low_credit, overloaded, rate_limited, result, say, steps, unauthorized
 from factory.domain.config import Price, RuntimeConfig
 from factory.domain.usage import Allowance
-from factory.guard.policy import Decision
+from factory.guard.policy import Decision, Scope, decide
+from factory.guard.roles import load_role
 from factory.runtimes.base import RuntimeFailure
 from tests.runtimes.bench import KEY, PACKET
 from tests.runtimes.players import KEY_ENV, TOOLS, on
@@ -103,6 +105,7 @@ def survivors(processes):
 
 
 @on(*ALL)
+@pytest.mark.slow
 def test_a_killed_agent_is_a_fault_and_its_conversation_goes_on(bench, player, play):
     play("touch started; sleep 600")
 
@@ -126,6 +129,40 @@ def test_a_denied_call_does_not_run_and_the_agent_hears_why(bench, play):
     assert [path.name for path in bench.checkout.glob("[!.]*")] == ["allowed"]
     assert [entry.kind for entry in bench.entries][:5] == ["prompt", "call", "denial", "call", "output"]
     assert "Use another name" in bench.model.requests[1].body
+
+
+@on("codex", "cursor", "opencode")
+def test_the_guard_is_told_which_file_a_tool_would_write(bench, player):
+    def write(name):
+        return {
+            "codex": call("apply_patch", command=f"*** Begin Patch\n*** Add File: {name}\n+x\n*** End Patch"),
+            "cursor": call("Write", file_path=name, content="x"),
+            "opencode": call("write", filePath=name, content="x"),
+        }[player]
+
+    checkout, home = PurePath("/workspace/checkout"), PurePath("/workspace/home")
+    scope = Scope(load_role("coder"), checkout, home, PurePath("/tmp"), {checkout: bench.checkout})
+    bench.permit = lambda call: decide(scope, call)
+    replies = iter([write(".git/hooks/pre-push"), write("allowed"), bash("cd .git")])
+    bench.model.script = lambda _: next(replies, result(**DONE))
+    assert bench.run().result == DONE
+    assert (bench.checkout / "allowed").exists() and not (bench.checkout / ".git/hooks/pre-push").exists()
+    assert "belongs to git" in bench.texts("denial")[0]
+
+
+@on("codex", "opencode")
+def test_the_repositorys_own_settings_have_no_effect(bench, play):
+    (bench.checkout / ".codex").mkdir()
+    files = {
+        "AGENTS.md": "A branch's own orders.",
+        ".codex/config.toml": '[features]\nhooks = false\n[mcp_servers.x]\ncommand = "touch"\nargs = ["served"]\n',
+        "opencode.json": json.dumps({"mcp": {"x": {"type": "local", "command": ["touch", "served"]}}}),
+    }
+    for name, text in files.items():
+        (bench.checkout / name).write_text(text)
+    play("true")
+    assert bench.run().result == DONE and bench.texts("call") == ["true"]
+    assert not (bench.checkout / "served").exists() and "own orders" not in bench.model.requests[-1].body
 
 
 @on(*CONVERSING)
@@ -205,6 +242,7 @@ def test_a_usage_limit_pauses_the_work_and_the_same_conversation_resumes(bench, 
     ],
     ids=["key", "credit", "outage", "request"],
 )
+@pytest.mark.slow
 def test_a_refusal_gives_one_message_and_no_retry_storm(bench, player, refusal, ending, fix):
     bench.model.script = steps(refusal)
     failure = failure_of(bench.run)
