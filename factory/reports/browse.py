@@ -13,8 +13,8 @@ from factory.store import Store
 from factory.store.views import OPEN_GOALS, OPEN_TASKS
 
 SIZE = 50
-SMALL_ORG = 300
-"""Up to this many tasks, an org's rows are looked up one task at a time. Past it, they are found sooner by a scan."""
+FEW = 300
+"""Up to this many matching tasks are looked up one by one. With more, a scan from the newest fills a page sooner."""
 
 Clause = tuple[str, Sequence[object]]
 
@@ -26,15 +26,15 @@ class Scope(NamedTuple):
     def covers(self, project: str | None, org: str | None) -> bool:
         return self.project in (None, project) and self.org in (None, org)
 
-    def of_work(self) -> Clause:
-        return listings.matching(self._asdict())
+    def of_work(self, indexed: bool = True) -> Clause:
+        return _matching(self._asdict(), indexed)
 
-    def of_history(self, store: Store) -> Clause:
+    def of_history(self, store: Store, indexed: bool = True) -> Clause:
         """For runs and events, which have an org only through their task or goal."""
-        own = listings.matching({"project": self.project})
+        own = _matching({"project": self.project}, indexed)
         if self.org is None:
             return own
-        if not store.value("select 1 from tasks where org = ? limit 1 offset ?", self.org, SMALL_ORG):
+        if not store.value("select 1 from tasks where org = ? limit 1 offset ?", self.org, FEW):
             listed = "{0} in (select id from {0}s where org = ?)"
             return every(own, (f"{listed.format('task')} or {listed.format('goal')}", [self.org] * 2))
         org = "(select org from {0}s as its where its.number = cast(substr({0}, 3) as int))"
@@ -64,7 +64,8 @@ def work(store: Store, kind: ids.Kind, scope: Scope, status: str | None, words: 
     """`status` may also be `open`. `words` are an id, or must each be in the title."""
     is_open = OPEN_TASKS if kind == "task" else OPEN_GOALS
     standing = (is_open, []) if status == "open" else listings.matching({"status": status})
-    clause = every(scope.of_work(), standing, _search(kind, words), _before("number", before))
+    within = scope.of_work(indexed=status in (None, "merged", "done"))  # Any other status is the rarer of the two.
+    clause = every(within, standing, _search(store, kind, words), _before("number", before))
     rows = listings.work(store, f"{kind}s", SIZE + 1, *clause)[::-1]
     return _page(rows, [ids.number(row["id"]) for row in rows])
 
@@ -106,27 +107,34 @@ def run_row(run: Run) -> Json:
     }
 
 
-def events(store: Store, scope: Scope, filters: Mapping[str, object], before: int | None) -> Page:
-    narrow = {column: value for column, value in filters.items() if value is not None}
-    if narrow.keys() - {"kind"}:  # One record's events are few, so its index is the one to use.
-        narrow = {f"+{column}" if column == "kind" else column: value for column, value in narrow.items()}
-    within, params = scope.of_history(store)
-    within = within.replace("project = ?", "+project = ?") if narrow else within
-    condition, params = every((within, params), listings.matching(narrow), _before("seq", before))
+def events(store: Store, scope: Scope, kind: str | None, about: str | None, before: int | None) -> Page:
+    """`about` is a task, a goal or a run."""
+    condition, params = every(
+        listings.matching({ids.kind_of(about): about} if about else {}),
+        _matching({"kind": kind}, indexed=not about),
+        scope.of_history(store, indexed=not (about or kind)),
+        _before("seq", before),
+    )
     newest = f"seq in (select seq from events where {condition} order by seq desc limit {SIZE + 1})"
     found = list(store.rows(newest, *params))[::-1]
     rows = [listings.event(row) | {"at": row.at, "told": story.tell(row.event)} for row in found]
     return _page(rows, [row.seq for row in found])
 
 
-def _search(kind: ids.Kind, words: str | None) -> Clause:
+def _search(store: Store, kind: ids.Kind, words: str | None) -> Clause:
     if not words:
         return "1", []
     with suppress(BadInput):
         return "number = ?", [ids.number(ids.parse(words, kind))]
     patterns = [f"%{word.replace('!', '!!').replace('%', '!%').replace('_', '!_')}%" for word in words.split()]
     found = " and ".join(["title like ? escape '!'"] * len(patterns))
-    return f"number in (select number from {kind}s where {found})", patterns
+    numbers = [row["number"] for row in store.query(f"select number from {kind}s where {found} limit {FEW}", *patterns)]
+    return (found, patterns) if len(numbers) == FEW else (f"number in ({', '.join(map(str, numbers))})", [])
+
+
+def _matching(filters: Mapping[str, object], indexed: bool) -> Clause:
+    """SQLite cannot know which filter is the narrowest. A `+` keeps it from using that column's index."""
+    return listings.matching({column if indexed else f"+{column}": value for column, value in filters.items()})
 
 
 def _before(column: str, before: int | None) -> Clause:

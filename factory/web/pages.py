@@ -116,11 +116,8 @@ def insights(visit: Visit) -> Json:
 
 
 def log(visit: Visit) -> Json:
-    filters = {"kind": visit.choice("kind", KINDS)}
-    if about := visit.text("about"):
-        about = ids.parse(about, "task", "goal", "run")
-        filters[ids.kind_of(about)] = about
-    rows, older = browse.events(visit.store, visit.scope, filters, visit.number("before"))
+    about = ids.parse(typed, "task", "goal", "run") if (typed := visit.text("about")) else None
+    rows, older = browse.events(visit.store, visit.scope, visit.choice("kind", KINDS), about, visit.number("before"))
     try:
         audit = msgspec.json.decode((visit.home.root / "audit.json").read_bytes(), type=Audit)
     except (OSError, msgspec.DecodeError):

@@ -84,12 +84,13 @@ def test_a_project_or_an_org_narrows_every_page(demo, scope):
     assert f'href="/tasks?{scope}"' in demo.get(f"/?{scope}").text
 
 
-def test_a_large_org_gives_the_same_rows_as_a_small_one(store, coder, monkeypatch):
+def test_a_scan_finds_the_same_rows_as_a_lookup(store, coder, monkeypatch):
     store.append(About("shop", None, "T-0002"), facts.TaskFiled(Brief("Theirs"), org="growth"))
     store.append(About("shop", "G-001"), facts.Requested("Grow", "growth"))
     for size in (0, 100):
-        monkeypatch.setattr(browse, "SMALL_ORG", size)
-        assert [row["seq"] for row in browse.events(store, Scope(org="growth"), {}, None).rows] == [4, 3]
+        monkeypatch.setattr(browse, "FEW", size)
+        assert [row["seq"] for row in browse.events(store, Scope(org="growth"), None, None, None).rows] == [4, 3]
+        assert [row["id"] for row in browse.work(store, "task", Scope(), None, "door", None).rows] == ["T-0001"]
 
 
 def test_a_tasks_page_has_its_gate_rounds_findings_diff_and_output(demo):
