@@ -1,7 +1,5 @@
 """Runs a test in User-Mode Linux: a kernel of its own, so real cgroups, with no privilege and no network."""
 
-import os
-import random
 import shlex
 import subprocess
 import sys
@@ -27,9 +25,7 @@ def in_machine(story):
         init.chmod(0o755)
         (passwd := tmp_path / "passwd").write_text(f"lab:x:{guest.UID}:{guest.UID}::{guest.HOME}:/bin/sh\n")
         files = ["--ro-bind", init, "/run/init", "--ro-bind", passwd, "/etc/passwd"]
-        # Each of the guest's system calls is a switch between two processes, which is far cheaper on one core.
-        core = random.choice(sorted(os.sched_getaffinity(0)))
-        command, output = ["taskset", "-c", str(core), *BOX.split(), *files, *KERNEL.split()], ""
+        command, output = [*BOX.split(), *files, *KERNEL.split()], ""
         with subprocess.Popen(command, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, text=True) as machine:
             try:
                 for line in machine.stdout:
