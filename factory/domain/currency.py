@@ -1,6 +1,6 @@
 """Whether a run's answer is still wanted. The plan stops a run that has been superseded, and its result is ignored."""
 
-from factory.domain import lifecycle
+from factory.domain import gate, lifecycle
 from factory.domain.goal import Goal
 from factory.domain.project import Policy
 from factory.domain.run import Run, is_agent
@@ -21,6 +21,8 @@ def superseded(run: Run, work: Task | Goal | None, policy: Policy) -> str | None
         return f"{work.id} has a newer commit or revision"
     if run.role == "judge" and order.dispute != (work.dispute is not None):
         return "the dispute has been settled"
+    if run.role == "judge" and not order.dispute and gate.fails(work):
+        return "the change has been sent back"
     if run.role in lifecycle.ESCALATION and run.role not in lifecycle.of_task(work, policy).roles:
         return "the escalation has been settled"
     return None

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from factory.domain.checks import Recipe, Step
 from factory.domain.errors import BadInput
 from factory.runs.jobs import CheckJob, Ending, Report, Site
+from factory.runs.supervisor import litter
 from factory.runs.supervisor.ending import Stop
 from factory.runs.supervisor.output import ProgressFile, cleaned
 from factory.runs.supervisor.setup import Setup
@@ -52,3 +53,5 @@ def _steps(recipe: Recipe, workspace: Workspace, shell: Shell) -> Iterator[Step]
             if index == 0:
                 yield Step("services", recipe.services, 0)
             yield step
+    if recipe.check:
+        litter.learn(workspace)
