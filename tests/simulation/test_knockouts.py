@@ -21,7 +21,7 @@ from factory.domain.project import Policy
 from factory.domain.run import Order, Run
 from factory.domain.task import Brief, Task, Verdict
 from factory.domain.work import Hold
-from tests.simulation.chaos import Violation
+from tests.simulation.chaos import FAULTS, Violation
 from tests.simulation.simulation import Simulation
 
 pytestmark = pytest.mark.simulation
@@ -156,5 +156,5 @@ def test_the_simulation_notices_a_factory_that_does_without(rule, monkeypatch):
     with pytest.raises(Violation, match=promise):
         for seed in range(1000):
             simulation = Simulation(seed)
-            simulation.chaos.rates = dict(PROVOCATIONS)
+            simulation.chaos.rates = dict.fromkeys(FAULTS, 0) | PROVOCATIONS
             simulation.run()
