@@ -10,12 +10,13 @@ import msgspec
 from factory.domain.checks import Step
 from factory.domain.errors import BadInput
 from factory.host.sandbox.spec import INSIDE
-from factory.runs.supervisor import files
+from factory.runs.supervisor import files, litter
 from factory.runs.supervisor.cache import MANIFEST, Cache, Entry, History, Reads
 from factory.runs.supervisor.shell import Shell
 from factory.runs.supervisor.workspace import Workspace
 
 _UNTRACKED = ("--others", "--directory")
+_PATHS_AT_ONCE = 500
 
 
 class Setup:
@@ -31,7 +32,9 @@ class Setup:
         if new:
             self._stamp.unlink(missing_ok=True)
             self._copied.unlink(missing_ok=True)
+            leftovers = self._ignore_litter() if self._workspace.source.branch else []
             step = self._first(self._command) if self._command else None
+            self._overlook(leftovers)
         elif self._command and not (self._stamp.exists() and self._stamp.read_text() == self._manifests()):
             return self.again()
         self._finish(step)
@@ -43,6 +46,7 @@ class Setup:
         if self._command:
             self._stamp.unlink(missing_ok=True)
             self._take_out()
+            self._overlook(litter.tracked(self._workspace.paths()))
             before = self._workspace.paths(*_UNTRACKED)
             try:
                 step = self._run(self._workspace, self._command)
@@ -51,6 +55,19 @@ class Setup:
                 self._workspace.repository.exclude(sorted(name for name in made if not MANIFEST.search(name)))
         self._finish(step)
         return step
+
+    def _ignore_litter(self) -> list[str]:
+        """Returns what ignoring cannot hide, since the project tracks it. No agent has been in this `.git` yet."""
+        checkout = self._workspace.checkout
+        paths = [path for path, _ in History(checkout).files(self._workspace.source.commit)]
+        (info := checkout / ".git/info").mkdir(exist_ok=True)
+        patterns = litter.patterns(paths, self._workspace.site.cache)
+        (info / "exclude").write_bytes(os.fsencode("".join(f"{pattern}\n" for pattern in patterns)))
+        return litter.tracked(paths)
+
+    def _overlook(self, paths: list[str]) -> None:
+        for start in range(0, len(paths), _PATHS_AT_ONCE):
+            self._workspace.git("update-index", "--assume-unchanged", "--", *paths[start : start + _PATHS_AT_ONCE])
 
     def _finish(self, step: Step | None) -> None:
         if step and step.passed and self._workspace.source.branch:
