@@ -1,0 +1,46 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from ci import references
+
+ROOT = Path(__file__).parents[2]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+
+
+def test_the_generated_pages_are_current():
+    stale = [path.name for path, text in references.pages().items() if path.read_text() != text]
+    assert not stale, "run ci/docs"
+
+
+def test_every_command_has_an_example():
+    assert [context.command_path for command, context in references.commands() if "Example" not in command.help] == []
+
+
+def test_the_help_fits_one_screen(shop):
+    lines = shop("--help").stdout.splitlines()
+    assert len(lines) <= 30
+    assert max(map(len, lines)) <= 80
+
+
+def test_a_shell_can_complete_commands(shop):
+    typed = {"_FACTORY_COMPLETE": "bash_complete", "COMP_WORDS": "factory unfr", "COMP_CWORD": "1"}
+    assert shop(env=shop.env | typed).stdout.split() == ["plain,unfreeze"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_each_promise_names_tests_that_exist():
+    promises = re.split(r"^## ", (ROOT / "docs/promises.md").read_text(), flags=re.MULTILINE)[1:]
+    assert len(promises) == 10
+    for promise in promises:
+        named = re.findall(r"`(tests/[\w/.]+)(?:::(\w+))?`", promise)
+        assert named, promise
+        for path, test in named:
+            assert (ROOT / path).exists(), path
+            assert not test or f"def {test}(" in (ROOT / path).read_text(), test
