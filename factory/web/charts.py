@@ -26,7 +26,7 @@ def plot(days: Sequence[Day], field: str, layout: str, least: float, scale: floa
     slot = 100 / len(days)
 
     def bar(n: int, value: float) -> str:
-        """Not in the template, since a year has 1,500 of these. Nothing in one was written by a user."""
+        """Not in the template, since a page has hundreds of these. Nothing in one was written by a user."""
         height = max(100 * value / (step * STEPS), 0.6)  # A zero shows, and so differs from an unknown.
         box = f'x="{(n + 0.15) * slot:.2f}%" y="{100 - height:.1f}%" width="{0.7 * slot:.2f}%" height="{height:.1f}%"'
         return f"<rect {box}><title>{days[n].day}: {layout.format(round(value, 2))}</title></rect>"

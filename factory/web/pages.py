@@ -17,7 +17,7 @@ from factory.reports import board, browse, cost, dossiers, limits, overview, sco
 from factory.reports.listings import Json
 from factory.web.visit import Visit
 
-PERIODS = {"7d": "7 days", "30d": "30 days", "90d": "90 days", "365d": "Year"}
+PERIODS = {"7d": "7 days", "30d": "30 days", "90d": "90 days"}
 TASK_STATUSES, GOAL_STATUSES = ("open", *get_args(TaskStatus)), ("open", *get_args(GoalStatus))
 ROLES = (*AGENTS, *CHECKS, *CHORES)
 
