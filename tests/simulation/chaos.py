@@ -6,7 +6,7 @@ from collections import Counter
 START = 1_800_000_000.0
 FAULTS = {
     # The highest chance of each, whenever it has the opportunity.
-    "crash": 0.02,
+    "crash": 0.015,
     "overtaking": 0.06,
     "double spawn": 0.2,
     "failed spawn": 0.05,
@@ -68,7 +68,7 @@ class Chaos(random.Random):
         super().__init__(seed)
         self.now = START
         # Each seed has only some of the faults: with all at once, little would get as far as the gate.
-        self.rates = {fault: most * self.choice((0, 0.3, 1)) for fault, most in FAULTS.items()}
+        self.rates = {fault: most * self.choice((0, 0, 0.1, 0.3, 1)) for fault, most in FAULTS.items()}
         self.seen = Counter()
         self.story = []
         self.actors = []

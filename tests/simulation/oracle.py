@@ -142,6 +142,7 @@ class Oracle:
         require(forge.history.contains(forge.tip, new), "a base only moves forward")
         require(not set(self.landed) & set(self.decided[new]), "a task lands once")
         self.landed += self.decided[new]
+        self.chaos.seen["landing amid faults"] += any(self.chaos.rates.get(fault) for fault in ("crash", "overtaking"))
 
     def _decides(self, forge, landing):
         history, settings = forge.history, self.world.config_file.projects[forge.name]

@@ -57,7 +57,7 @@ class Simulation:
         chaos, owner = self.chaos, self.owner
         for _ in range(chaos.randint(1, 5)):
             owner.do(owner.file)
-        for _ in range(chaos.randint(10, 50)):
+        for _ in range(chaos.randint(15, 50)):
             self.tick()
             for worker in chaos.sample(living := self.launcher.living, len(living)):
                 for _ in range(chaos.choice((0, 1, 2, 3, 3, 3, 3, 3))):
@@ -67,9 +67,19 @@ class Simulation:
                 forge.drift()
             if chaos.strikes("meddling"):
                 owner.meddle()
+            self._keep_it_moving()
             if chaos.random() < 0.08:
                 owner.do(owner.file)
             chaos.now += chaos.choice((100, 100, 1000, 10_000)) if chaos.strikes("time leap") else chaos.randint(0, 5)
+
+    def _keep_it_moving(self):
+        """Or holds and back-offs would pile up, and little would reach the gate while the faults last."""
+        waits = self.plan.waits if self.plan else ()
+        errands = [wait for wait in waits if wait.owner and wait.command != "factory doctor"]
+        for errand in self.chaos.sample(errands, min(2, len(errands))):
+            self.owner.obey(errand)
+        if waits and not self.launcher.living:
+            self.chaos.now = max(self.chaos.now, self.plan.deadline or 0)
 
     def _night(self):
         """The agents are as bad as ever, and one fault may now strike every time: only the caps can end this."""

@@ -13,11 +13,10 @@ pytestmark = pytest.mark.simulation
 PATHS = ("merged", "landing_abandoned", "disputed", "upheld", "rereview_ordered", "ruled", "reprieved", "goal_audited")
 
 
-@pytest.mark.parametrize("first", [0, 100])
-def test_a_hundred_seeds_meet_every_fault_and_break_no_promise(first):
-    seen = sum((Simulation(seed).run().chaos.seen for seed in range(first, first + 100)), Counter())
+def test_two_hundred_seeds_meet_every_fault_and_break_no_promise():
+    seen = sum((Simulation(seed).run().chaos.seen for seed in range(200)), Counter())
     assert [each for each in (*FAULTS, *PATHS) if not seen[each]] == []
-    assert seen["merged"] > 200
+    assert seen["landing amid faults"] > 100
 
 
 def test_a_seed_replays_exactly_in_any_process(pytestconfig):
