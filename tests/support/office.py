@@ -1,8 +1,8 @@
 """A Shop whose runs start no process: the test answers each one. The tick, log, packets, git and gate are real.
 
-    office.desk.ask("shop", "Add a file")
-    office.answer("boss", title="A file", criteria=["It is there."])
-    office.until("pm")  # Everyone else agrees, up to the pm's run.
+office.desk.ask("shop", "Add a file")
+office.answer("boss", title="A file", criteria=["It is there."])
+office.until("pm")  # Everyone else agrees, up to the pm's run.
 """
 
 from factory.desk import Desk
