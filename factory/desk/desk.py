@@ -40,6 +40,7 @@ class Desk:
 
     @contextmanager
     def writing(self) -> Iterator[Store]:
+        self.home.create()  # One that was made by hand is not private yet.
         with self.store.transaction():
             yield self.store
         wake(self.home)

@@ -123,7 +123,10 @@ def _checked(task: Task, policy: Policy) -> Condition:
 
 def _passed(task: Task, policy: Policy, role: VerdictRole) -> Condition:
     missing = missing_passes(task, policy, role)
-    given = [f"{verdict.run or 'the owner'} passed it: {verdict.summary}" for verdict in passes(task, role)]
+    given = [
+        f"{verdict.run or 'the owner'} passed it: {verdict.summary}".removesuffix(": ")
+        for verdict in passes(task, role)
+    ]
     lacking = [f"{missing} more needed" if given else "no pass for this commit and revision"] if missing else []
     return Condition(role, not missing, "; ".join(given + lacking))
 

@@ -57,7 +57,8 @@ def verdict(task: Task, role: VerdictRole, passed: bool, reason: str, commit: st
     change, reason = _change(task, commit), words(reason, "reason")
     findings = () if passed else (Finding("blocker", reason),)
     given = Verdict(role, None, change.commit, change.tree, task.revision, passed, reason, findings)
-    return [facts.VerdictGiven(given), *([facts.Released()] if task.hold else [])]
+    stays = task.hold and task.hold.by == OWNER and role != "owner"  # Standing in for a role is not approving.
+    return [facts.VerdictGiven(given), *([facts.Released()] if task.hold and not stays else [])]
 
 
 def hold(work: Task | Goal, reason: str) -> Sequence[Fact]:

@@ -56,7 +56,8 @@ def _of_task(event: Event) -> str | None:
 
 def _verdict(verdict: Verdict) -> str:
     who = verdict.role if verdict.run or verdict.role == "owner" else f"owner, as {verdict.role},"
-    return f"{who} passed it: {verdict.summary}" if verdict.passed else f"{who} sent it back: {verdict.objections[0]}"
+    did, words = ("passed it", verdict.summary) if verdict.passed else ("sent it back", verdict.objections[0])
+    return f"{who} {did}: {words}".removesuffix(": ")
 
 
 def _of_run(event: Event) -> str | None:

@@ -12,6 +12,10 @@ VERSION = 1
 BUSY_SECONDS = 60
 
 
+class Foreign(BadInput):
+    """The file is no log of ours, or no longer one."""
+
+
 def connect(path: Path, *, read_only: bool = False) -> sqlite3.Connection:
     """Create or migrate the file if need be. Any other file is refused before a byte of it is written."""
     if _version(path) != VERSION:
@@ -37,7 +41,7 @@ def _version(path: Path) -> int | None:
             raise explain(error, path) from error
         ours, version = None, 0
     if ours != APPLICATION_ID:
-        raise BadInput(f"{path} is not a Factory database; move it away, or point FACTORY_HOME at another folder")
+        raise Foreign(f"{path} is not a Factory database; move it away, or point FACTORY_HOME at another folder")
     if version > VERSION:
         raise BadInput(f"{path} has format {version}, newer than this Factory's {VERSION}; upgrade Factory")
     return int(version)
