@@ -1,5 +1,6 @@
 """The rules for each command that a script would run."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import PurePath
@@ -12,7 +13,8 @@ from factory.guard.shell import Shell
 from factory.guard.syntax import Budget
 from factory.guard.writes import ACT_ON_LINKS, written
 
-STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/full", "/dev/fd", "/dev/tcp", "/proc/self/fd")
+DEVICES = ("null", "zero", "full", "stdout", "stderr", "tty", "fd", "tcp", "udp")
+STREAMS = (*(f"/dev/{name}" for name in DEVICES), "/proc/self/fd")
 
 
 def check_script(scope: Scope, script: str, cwd: PurePath) -> None:
@@ -26,8 +28,10 @@ class Rules:
     budget: Budget
 
     def command(self, command: Command) -> None:
-        if command.args in (["--help"], ["--version"]):
+        if command.args in (["--help"], ["--version"]) or _kills_own_children(command):
             return
+        if command.argv[0].startswith("/etc/init.d/"):
+            command = replace(command, argv=["service", command.program, *command.args])
         if command.program.startswith("git-"):
             command = replace(command, argv=["git", command.program[4:], *command.args])
         self._check_bans(command)
@@ -84,6 +88,14 @@ def _check_kill(command: Command) -> None:
         is_name = is_known(target) and target[:1].isalpha()
         if is_name or FOUND_PID in target or target == "-1":
             raise Denied(permissions().bans["kill"].reason)
+
+
+def _kills_own_children(command: Command) -> bool:
+    """`pkill -P PID` names no process: it is the usual way to end a job with what it started."""
+    match command.program, *command.args:
+        case ("pkill", *signal, "-P" | "--parent", parent) if re.fullmatch(r"(-[A-Z0-9]+)?", " ".join(signal)):
+            return parent not in ("0", "1") and FOUND_PID not in parent
+    return False
 
 
 def _writes_through_api(command: Command) -> bool:

@@ -15,6 +15,8 @@ FEED = "<&"
 
 HEREDOC = re.compile(rb"""(?<!<)<<(?!<)(?P<dash>-?)[ \t]*(?P<marker>(?:'[^'\n]*'|"[^"\n]*"|[^\s;|&<>()'"])+)""")
 LINE_END = re.compile(rb"(?<!\\)\n")
+# One that holds a blank, a quote or an expansion is left to fail, since respelling it could hide a command.
+EXTGLOB = re.compile(rb"""[?*+@!]\([^\s()$`'";&<>]+\)""")
 
 # Those that derail the tree come first, so that the others are looked up in a sound one.
 SUSPECTS = (
@@ -39,7 +41,7 @@ def mend(source: bytes, root: Node, spend: Callable[[], None]) -> bytes:
     for pattern in SUSPECTS:
         if (mended := pattern.sub(partial(_respell, token_at), source)) != source:
             return mended
-    return source
+    return EXTGLOB.sub(partial(_plain_glob, token_at), source)
 
 
 def _parent(node: Node) -> str | None:
@@ -63,6 +65,13 @@ def _respell(token_at: Callable[[int], Node], match: re.Match[bytes]) -> bytes:
             return found if _parent(node) in ("binary_expression", "string") else b"'%s'" % found
     is_keyword = found.startswith((b"time", b"coproc")) and _parent(node) == "command_name"
     return b"" if is_keyword and node.start_byte == match.start() else found
+
+
+def _plain_glob(token_at: Callable[[int], Node], match: re.Match[bytes]) -> bytes:
+    """`*` matches whatever an extended glob does. The same characters also negate a subshell, and do arithmetic."""
+    operator, bracket = token_at(match.start()), token_at(match.start() + 1)
+    is_other_syntax = _parent(operator) == "negated_command" or _parent(bracket) == "parenthesized_expression"
+    return b"*" if bracket.type == "(" and not is_other_syntax else match[0]
 
 
 def _inline_heredoc(source: bytes, start: re.Match[bytes]) -> bytes:

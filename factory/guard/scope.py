@@ -13,6 +13,7 @@ from factory.guard.roles import Role, permissions
 MAX_PATH = 4096  # Linux's PATH_MAX
 MAX_LINKS = 40  # and its limit on the symlinks in one path
 PROC = PurePath("/proc")
+BY_HAND = ("info/exclude", "rebase-merge", "rebase-apply")  # in .git; git itself says to edit or remove these
 
 
 class Denied(Exception):
@@ -90,7 +91,7 @@ class Scope:
     def _is_gits(self, resolved: PurePath) -> bool:
         git, home = self._folders["CHECKOUT"] / ".git", self._folders["HOME"]
         if resolved.is_relative_to(git):
-            return resolved.suffix != ".lock" and resolved != git / "info/exclude"
+            return resolved.suffix != ".lock" and not any(resolved.is_relative_to(git / name) for name in BY_HAND)
         return resolved == home / ".gitconfig" or resolved.is_relative_to(home / ".config/git")
 
     @cached_property

@@ -15,6 +15,7 @@ Inner = Iterator[Command | Script]
 
 SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "ash", "fish"}
 UV = "--with --from -p --python --project --directory --extra --group --package --env-file --with-requirements"
+TMUX = "-c -e -n -s -t -x -y"
 
 # After these words and their own options, the rest is a command. The values are the options that take a value.
 PREFIXES = {
@@ -26,6 +27,7 @@ PREFIXES = {
     "npx": "-p --package", "bunx": "-p --package", "npm exec": "-p --package -w", "pnpm exec": "", "pnpm dlx": "",
     "yarn dlx": "-p", "yarn exec": "", "uv run": UV, "uvx": UV, "pipx run": "--spec", "poetry run": "",
     "pipenv run": "", "pdm run": "", "hatch run": "", "conda run": "-n -p --name --prefix", "bundle exec": "",
+    "uv tool run": UV, "screen": "-S -c", "tmux new": TMUX, "tmux new-session": TMUX, "tmux new-window": TMUX,
 }  # fmt: skip
 TAKES_AN_OPERAND_FIRST = {"timeout", "taskset", "chrt", "flock"}
 PROGRAM_MODULES = {"factory", "aider", "pip", "black", "ruff", "isort"}  # `python -m NAME` is the program NAME
@@ -63,18 +65,25 @@ def _scripts(command: Command) -> list[str]:
             return [arg.partition("=")[2] for arg in args]
         case ("script", *args) | ("flock", *args) if command.program == "script" or args[-2:-1] == ["-c"]:
             return Options.read(args, "-c --command").values("-c --command")
+        case ("npx", *args) | ("npm", "exec", *args):
+            return Options.read(args, "-c --call -p --package", in_order=True).values("-c --call")
         case ("source" | ".", "/dev/stdin", *_):
             return [command.stdin]
     return []
 
 
 def _prefixed(command: Command) -> Inner:
-    name = command.program if command.program in PREFIXES else " ".join([command.program, *command.args[:1]])
-    if name not in PREFIXES:
-        return
-    options = Options.read(command.argv[len(name.split()) :], PREFIXES[name], in_order=True)
+    name, args = command.program, command.args
+    while name not in PREFIXES:  # the program's own options may come before its subcommand
+        if not any(prefix.startswith(f"{name} ") for prefix in PREFIXES):
+            return
+        word, *args = Options.read(args, "-C --directory --project", in_order=True).operands or [""]
+        name = f"{name} {word}"
+    options = Options.read(args, PREFIXES[name], in_order=True)
     argv = options.operands[name in TAKES_AN_OPERAND_FIRST :]
-    if argv and not (name == "command" and options.has("-v -V")):
+    if command.program == "tmux" and len(argv) == 1:
+        yield Script(argv[0], command)
+    elif argv and not (name == "command" and options.has("-v -V")):
         argv[0] = re.sub(r"(?<=\w)(@|==)[^/]*$", "", argv[0]).removeprefix("@")  # a package's version is not its name
         if name in ("npx", "bunx", "npm exec", "pnpm dlx", "yarn dlx"):
             argv[0] = argv[0].rpartition("/")[2]
@@ -88,7 +97,7 @@ def _with_assignments(command: Command, argv: Sequence[str]) -> Command:
 
 
 def _shell(command: Command) -> Inner:
-    args = [f"-{arg[1:]}" if arg in ("+o", "+e", "+x", "+u") else arg for arg in command.args]
+    args = [f"-{arg[1:]}" if arg in ("+o", "+O", "+e", "+x", "+u") else arg for arg in command.args]
     options = Options.read(args, "-o -O --rcfile --init-file", in_order=True)
     if options.has("-n"):  # only checks the syntax
         return
