@@ -1,12 +1,14 @@
 import fcntl
+import os
 import shlex
+import signal
 import subprocess
 import sys
 import time
 
 import pytest
 
-from factory.host.sandbox import SERVICES_FAILED, Spec, open_box
+from factory.host.sandbox import SERVICES_FAILED, Spec, open_box, sweep
 
 # A double-forked process that holds a lock for as long as it lives.
 DAEMON = "exec 8> lock; flock 8; (setsid sleep 30 </dev/null >/dev/null 2>&1 &)"
@@ -53,6 +55,34 @@ def test_nothing_survives_a_killed_supervisor(box_for, workspace):
         assert supervisor.stdout.readline() == b"up\n"
         supervisor.kill()
     assert is_released(workspace / "checkout/lock")
+
+
+def test_a_command_ends_with_its_box_though_its_parent_lives(workspace):
+    with open_box(Spec(workspace)) as box:
+        argv = box.argv(["sh", "-c", f"{DAEMON}; echo up; read line"])
+        command = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert command.stdout.readline() == b"up\n"
+    with command:
+        assert command.wait(timeout=20) == 128 + signal.SIGKILL
+    assert is_released(workspace / "checkout/lock")
+
+
+def test_a_sweep_takes_what_a_killed_supervisor_left_and_nothing_else(box_for, tmp_path):
+    folder, control = tmp_path / "tmp", box_for().socket("any").host.parents[1]
+    left, starting, living, unrelated = (
+        folder / name for name in (control.name, f"{control.name}-starting", f"{control.name}-living", "unrelated")
+    )
+    for each in (left, starting, living, unrelated):
+        (each / "shared").mkdir(parents=True)
+    (left / "shared/open").touch()
+    (living / "shared/open").symlink_to(control / "shared/open")
+    (link := folder / f"{control.name}-link").symlink_to(unrelated)
+    for old in (left, living, unrelated, link):
+        os.utime(old, (0, 0), follow_symlinks=False)
+    os.utime(starting, (time.time() + 3600,) * 2)
+    sweep(folder)
+    assert set(folder.iterdir()) == {starting, living, unrelated, link}
+    assert (unrelated / "shared").is_dir()
 
 
 def test_two_sandboxes_bind_the_same_port_and_see_only_their_own_processes(box_for, tmp_path):

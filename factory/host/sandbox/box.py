@@ -25,6 +25,8 @@ _EXEC = ("/bin/sh", "-c", 'exec "$@"', "sandbox")
 # Without a process namespace, this variable is how a box knows its own processes.
 _MARK = "FACTORY_BOX"
 _PREFIX = "factory-box-"
+# Not under the workspace or TMPDIR, which may be too long for a socket's address.
+_CONTROLS = Path("/tmp")
 
 
 class Socket(NamedTuple):
@@ -145,8 +147,7 @@ def open_box(spec: Spec) -> Iterator[Box]:
     for name in INSIDE:
         (spec.workspace / name).mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
-        # Not under the workspace or TMPDIR, which may be too long for a socket's address.
-        control = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=_PREFIX, dir="/tmp"))).resolve()
+        control = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=_PREFIX, dir=_CONTROLS))).resolve()
         _furnish(control)
         stack.enter_context(held(control / "shared" / "open", wait=True))
         network = Network(spec, control / "shared", stack)
@@ -164,9 +165,9 @@ def probe() -> None:
         pass
 
 
-def sweep() -> None:
+def sweep(folder: Path = _CONTROLS) -> None:
     """Remove the control folders that killed supervisors left, which hold the variables that were passed in."""
-    for control in Path("/tmp").glob(f"{_PREFIX}*"):
+    for control in folder.glob(f"{_PREFIX}*"):
         with suppress(OSError):
             status = control.lstat()
             if (
