@@ -32,3 +32,5 @@ class Change(Record, frozen=True):
     """Files to which the change adds conflict markers."""
     secrets: tuple[Secret, ...] = ()
     fork_tree: str = ""
+    outside_lfs: tuple[str, ...] = ()
+    """Files that belong in Git LFS, and that the change holds as ordinary blobs."""

@@ -117,7 +117,7 @@ def _ruled(task: Task, event: Event) -> Task:
                 return replace(task, referral=f"{by}: {reason}")
             return replace(task, hold=None, referral="", extra_rounds=task.extra_rounds + 1, tier=tier or task.tier)
         case f.Retried():
-            check = task.check if task.check and task.check.passed else None
+            check = task.check if task.check and (task.check.passed or task.check.conflicts) else None
             return replace(task, rounds=0, extra_rounds=0, retried=event.at, check=check, referral="")
         case f.Released():
             return replace(task, referral="")

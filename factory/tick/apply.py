@@ -6,9 +6,10 @@ from factory.domain import facts
 from factory.domain.errors import Conflict, FactoryError
 from factory.domain.plan import queue
 from factory.domain.plan.steps import Action, CatchUp, Kill, Land, Log, Recur, Settle, Start, Stop
-from factory.domain.run import Run
+from factory.domain.run import Order, Run, is_agent
 from factory.domain.task import Task
 from factory.domain.work import FACTORY, About, Hold
+from factory.guard.roles import load_role
 from factory.runs.world import World
 from factory.store import Store
 from factory.tick.reap import launch
@@ -17,10 +18,7 @@ from factory.tick.reap import launch
 def apply(action: Action, store: Store, world: World) -> None:
     match action:
         case Start(about, order):
-            with store.transaction():
-                about = about._replace(run=(id := store.next_id("run")))
-                store.append(about, facts.RunStarted(order))
-            launch(store, world, store.run(id))
+            _start(store, world, about, order)
         case Stop(run, reason):
             stop(store, world, run, reason)
         case Kill(run):
@@ -35,6 +33,15 @@ def apply(action: Action, store: Store, world: World) -> None:
             _land(store, world, action)
         case Recur(name, skip):
             _recur(store, name, skip)
+
+
+def _start(store: Store, world: World, about: About, order: Order) -> None:
+    if is_agent(order.role) and not order.model:
+        order = replace(order, model=load_role(order.role).tier)
+    with store.transaction():
+        id = store.next_id("run")
+        store.append(about._replace(run=id), facts.RunStarted(order))
+    launch(store, world, store.run(id))
 
 
 def stop(store: Store, world: World, run: Run, reason: str) -> None:
