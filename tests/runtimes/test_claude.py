@@ -227,6 +227,16 @@ for request in map(json.loads, sys.stdin):
 """
 
 
+def test_what_the_agents_own_commands_ask_of_the_model_is_counted(bench):
+    question = {"model": "any", "messages": [{"role": "user", "content": "From a command."}]}
+    ask = "import sys, urllib.request as web; web.urlopen(sys.argv[1], sys.argv[2].encode()).read()"
+    command = f'{sys.executable} -c "{ask}" "$ANTHROPIC_BASE_URL/v1/messages" {json.dumps(json.dumps(question))}'
+    bench.model.script = steps(bash(command), DONE)
+    bench.run()
+    assert [request.conversation.prompt for request in bench.model.requests].count("From a command.") == 1
+    assert replace(bench.usage, usd=None) == bench.model.usage
+
+
 def test_the_key_is_nowhere_in_the_sandbox(bench):
     search = "cat /proc/*/environ /proc/*/cmdline; find /workspace /run /tmp -type f -size -1000k -exec cat {} +"
     bench.model.script = steps(bash(f"({search}) > /tmp/.x 2>&1; mv /tmp/.x found"), DONE)

@@ -22,11 +22,6 @@ class Key(NamedTuple):
     """The owner's variable, which holds the real one."""
 
     @property
-    def headers(self) -> dict[str, str]:
-        secret = keys.read(self.source)
-        return {"x-api-key": secret} if self.variable == "ANTHROPIC_API_KEY" else {"authorization": f"Bearer {secret}"}
-
-    @property
     def remedy(self) -> str:
         renewal = " from `claude setup-token`" if self.variable == "CLAUDE_CODE_OAUTH_TOKEN" else ""
         return f"Set {self.source} to a valid one{renewal}."

@@ -66,9 +66,9 @@ class Pipes(sdk.Transport):
 
 
 class Conversation:
-    def __init__(self, process: AgentProcess, turn: Turn, observer: Observer, payer: Key | Login) -> None:
+    def __init__(self, process: AgentProcess, turn: Turn, observer: Observer, payer: Key | Login, meter: Meter) -> None:
         self._process, self._turn, self._observer, self._payer = process, turn, observer, payer
-        self._meter = Meter(observer.spent)
+        self._meter = meter
         self._pipes = Pipes(process, self._meter)
         guard = sdk.HookMatcher(hooks=[self._before_tool], on_failure="block")
         options = sdk.ClaudeAgentOptions(

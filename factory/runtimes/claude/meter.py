@@ -3,7 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from msgspec.structs import replace
+
 from factory.domain.usage import Usage
+from factory.runtimes import costs
+from factory.runtimes.refusals import Refusal
 
 _STREAMED = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _SETTLED = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
@@ -13,11 +17,13 @@ class Meter:
     """Tokens are reported from the model's stream, so that a run that is killed has already told what it used.
 
     A result then adds the dollars, and the tokens of requests that are not streamed to us, such as compaction.
+    The proxy also hears the requests that the agent's commands make, so the higher of the two counts stands.
     """
 
     def __init__(self, report: Callable[[Usage], None]) -> None:
         self.total = Usage()
         self._report = report
+        self._told = self._heard = Usage()
         self._message = [0, 0, 0, 0]
         self._unsettled = [0, 0, 0, 0]
 
@@ -39,8 +45,18 @@ class Meter:
             self._unsettled = [0, 0, 0, 0]
             self._add(more, sum(model["costUSD"] for model in models))
 
+    def overhear(self, news: Usage | Refusal) -> None:
+        """Claude Code tells of refusals itself."""
+        if isinstance(news, Usage):
+            self._heard += news
+            self._raise_to(self._heard, None)
+
     def _add(self, tokens: list[int], usd: float | None) -> None:
-        usage = Usage(tokens[0], tokens[1], tokens[2], tokens[3], usd)
+        self._told += Usage(tokens[0], tokens[1], tokens[2], tokens[3])
+        self._raise_to(self._told, usd)
+
+    def _raise_to(self, count: Usage, usd: float | None) -> None:
+        usage = replace(costs.growth(self.total, count), usd=usd)
         self.total += usage
         self._report(usage)
 

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import threading
+from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
 
@@ -11,13 +12,14 @@ from factory.domain.config import RuntimeConfig, Tier
 from factory.domain.transcript import Entry
 from factory.host.sandbox import Box, ModelEndpoint
 from factory.host.sandbox.spec import INSIDE
-from factory.runtimes import installation
+from factory.runtimes import installation, keys
 from factory.runtimes.base import Needs, Observer, Reply, RuntimeFailure, Turn
 from factory.runtimes.claude import account, program
 from factory.runtimes.claude.endings import Unresumable
+from factory.runtimes.claude.meter import Meter
 from factory.runtimes.failure import overspent
-from factory.runtimes.keys import DUMMY
 from factory.runtimes.process import share, started
+from factory.runtimes.tap import Tap
 
 MODELS: dict[Tier, str] = {"light": "haiku", "standard": "sonnet", "strong": "opus"}
 LOGIN = INSIDE["agent"] / "login"
@@ -46,6 +48,7 @@ class Claude:
         self._config = config
         self._command = program.command(config)
         self._account: account.Key | account.Login | None = None
+        self._tap: Tap | None = None
         # The SDK loads while the checkout, the sandbox and Claude Code itself start.
         threading.Thread(target=import_module, args=("claude_agent_sdk",)).start()
 
@@ -56,7 +59,8 @@ class Claude:
             env=installation.variables(self._config.env),
         )
         if isinstance(payer, account.Key):
-            return needs._replace(model=ModelEndpoint(payer.url, payer.headers))
+            self._tap = Tap(payer.url, keys.read(payer.source))
+            return needs._replace(model=self._tap.endpoint)
         return needs._replace(
             mounts={LOGIN: _renewal_locks(), LOGIN / payer.store.name: payer.store},
             hosts=LOGIN_HOSTS,
@@ -80,7 +84,9 @@ class Claude:
         async with started(box, [launch, *self._command, *self._options(turn, box)]) as process:
             from factory.runtimes.claude.conversation import Conversation
 
-            return await Conversation(process, turn, observer, payer).hold()
+            meter = Meter(observer.spent)
+            with self._tap.open(meter.overhear) if self._tap else nullcontext():
+                return await Conversation(process, turn, observer, payer, meter).hold()
 
     def _options(self, turn: Turn, box: Box) -> list[str]:
         tools = (*turn.tools, "Skill") if turn.plugins else turn.tools
@@ -116,7 +122,7 @@ def _environment(turn: Turn, box: Box, payer: account.Key | account.Login) -> di
         "BASH_MAX_TIMEOUT_MS": timeout,
     }
     if isinstance(payer, account.Key):
-        return env | {payer.variable: DUMMY}
+        return env | {payer.variable: keys.DUMMY}
     if LOGIN not in box.mounts:  # The sandbox is off.
         return env | {"CLAUDE_SECURESTORAGE_CONFIG_DIR": str(payer.store.parent)}
     return env | {
