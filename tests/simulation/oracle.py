@@ -63,7 +63,8 @@ class Oracle:
     def owner_says(self, task, role, passed):
         self.lift(task, lambda fail: fail.role == role and self._same_tree(task, fail.commit, task.commit))
         (self.passes if passed else self.fails)[task.id].append(Word(role, OWNER, task.commit, task.brief))
-        self.held.discard(task.id)
+        if role == OWNER:  # Sending it back to the coder lets it go on.
+            self.held.discard(task.id)
         if not passed:
             self.rounds[task.id] = 0
 

@@ -1,9 +1,7 @@
 """The owner, at the real desk: meddling at random, or doing just what the factory tells them to."""
 
-import os
 import re
-from contextlib import suppress
-from pathlib import Path
+from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
 
@@ -12,7 +10,6 @@ from factory.domain import facts, owner
 from factory.domain.errors import Refused
 from factory.domain.goal import Goal
 from factory.domain.task import Brief, Task
-from factory.host.home import Home
 from factory.store.views import OPEN_GOALS, OPEN_TASKS
 from tests.simulation.chaos import Actor, Violation
 
@@ -41,11 +38,22 @@ class _Terminal:
         return getattr(self._world, name)
 
 
+class _Desk(Desk):
+    """It has no home on disk, and no tick to wake."""
+
+    def __init__(self, world):
+        self.store, self.world = world.store, _Terminal(world)
+
+    @contextmanager
+    def writing(self):
+        with self.store.transaction():
+            yield self.store
+
+
 class Owner:
     def __init__(self, world):
         self.world, self.chaos, self.store, self.oracle = world, world.chaos, world.store, world.oracle
-        self.desk = Desk(Home(Path(os.devnull)))
-        self.desk.store, self.desk.world = world.store, _Terminal(world)
+        self.desk = _Desk(world)
         self.filed = 0
 
     def open_work(self):
@@ -132,6 +140,8 @@ class Owner:
     def answer(self, work):
         self.desk.decide(work, lambda now: owner.answer(now, "That way."))
         self.oracle.held.discard(work.id)
+        if isinstance(work, Task) and work.hold.escalates:  # Its rounds are spent, so an answer comes with new ones.
+            self.oracle.owner_retries(work.id)
 
     def edit(self, task):
         brief = replace(task.brief, spec=f"edit {self.chaos.randrange(10**9)}")
