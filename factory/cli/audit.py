@@ -16,6 +16,7 @@ from factory.domain.errors import BadInput, FactoryError, IntegrityError, Refuse
 from factory.host.home import Home
 from factory.reports import audit as auditing
 from factory.reports.audit import Audit, Branch
+from factory.store.format import Foreign
 
 SHOWN = 10
 
@@ -43,6 +44,10 @@ def audit(excuse: tuple[str, ...], as_json: bool) -> None:
         found = _audit(desk, excuse)
     except IntegrityError as error:  # The file is too damaged to open.
         found = Audit(problem=str(error))
+    except Foreign:
+        found = Audit(
+            problem=f"{desk.home.database} is not a log; put a backup in its place with `factory restore FILE`"
+        )
     summary = {
         "at": datetime.now(UTC).isoformat(timespec="milliseconds"),
         "ok": found.ok,
@@ -79,7 +84,10 @@ def _record(home: Home, summary: object) -> None:
 
 
 def _show(found: Audit) -> None:
-    say(f"The log is intact, and its views agree with it: {found.events:,} events, the last {found.head[:12]}.")
+    if found.events:
+        say(f"The log is intact, and its views agree with it: {found.events:,} events, the last {found.head[:12]}.")
+    else:
+        say(f"The log in {Home.locate().root} is empty. If that is a surprise, check FACTORY_HOME.")
     for project, history in found.projects.items():
         say(f"{project}: {history.verified:,} of the commits on {history.base} are the factory's, and match the log.")
     for project, history in found.projects.items():

@@ -8,13 +8,13 @@ from factory.desk import Desk, by_hand, projects
 from factory.domain.task import Brief
 
 
-@click.command()
+@click.command(cls=common.TakesLists)
 @click.argument("branch")
 @common.project_option
 @click.option("--title", default="", help="By default, the subject of its last commit.")
 @click.option("--spec", default="", help="What it is meant to do, for the reviewers.")
-@click.option("--accept", multiple=True, metavar="TEXT", help="A criterion. Repeat it for more.")
-@click.option("--proof", multiple=True, metavar="COMMAND", help="A command that must pass. Repeat it for more.")
+@common.accept_option
+@common.proof_option
 @common.json_option
 def submit(
     branch: str,
@@ -39,7 +39,7 @@ def submit(
 
 @click.command()
 @click.argument("id")
-@click.argument("reason", default="")
+@common.reason_argument
 @common.json_option
 def revert(id: str, reason: str, as_json: bool) -> None:
     """Undo a merged task, with a new task that goes through the gate.

@@ -7,17 +7,21 @@ import click
 from factory.cli import common
 from factory.cli.output import say
 from factory.desk import Desk
-from factory.domain import facts, ids, owner
+from factory.domain import facts, gate, ids, owner
+from factory.domain.errors import Refused
+from factory.domain.task import Task
 
 commit_option = click.option(
     "--commit", metavar="SHA", help="The commit that you looked at. Refused if the task has moved on."
 )
 
 
-def _report(desk: Desk, id: str) -> None:
+def _report(desk: Desk, id: str) -> str:
+    """Says where it stands now, and returns the command that it still waits for, if any."""
     table = "tasks" if ids.kind_of(id) == "task" else "goals"
-    (row,) = desk.store.query(f"select status, reason from {table} where number = ?", ids.number(id))
+    (row,) = desk.store.query(f"select status, reason, command from {table} where number = ?", ids.number(id))
     say(": ".join(filter(None, (f"{id} is {row['status']}", row["reason"]))))
+    return str(row["command"])
 
 
 @click.command()
@@ -27,6 +31,8 @@ def _report(desk: Desk, id: str) -> None:
 def approve(id: str, commit: str | None, false_alarm: bool) -> None:
     """Release a hold on a task's current commit, or on a goal. It never replaces a verdict.
 
+    Exits 4 if it is still held afterwards, for something that an approval does not settle.
+
     \b
     Examples:
       factory diff t1 && factory approve t1
@@ -34,29 +40,32 @@ def approve(id: str, commit: str | None, false_alarm: bool) -> None:
     """
     desk = common.open_desk()
     desk.approve(work := common.find_work(desk.store, id), commit, false_alarm)
-    _report(desk, work.id)
+    if isinstance(work, Task):  # Whoever only meant to release a hold should see what else they have let through.
+        for reason in gate.reasons_to_ask(work, desk.store.project(work.project).policy):
+            say(f"It needed your approval because {reason}.")
+    if command := _report(desk, work.id):
+        raise Refused(f"an approval is not enough for {work.id}; `{command}` moves it on")
 
 
 @click.command()
 @click.argument("id")
-@click.argument("reason", required=False)
-@click.option("--reason", "named_reason", hidden=True)
+@common.reason_argument
 @commit_option
-def reject(id: str, reason: str | None, named_reason: str | None, commit: str | None) -> None:
+def reject(id: str, reason: str, commit: str | None) -> None:
     """Send a task's commit back to its coder, with your reason and fresh rounds.
 
     \b
     Example:
       factory reject t1 "Leave the CI file alone"
     """
-    desk, why = common.open_desk(), reason or named_reason or "The owner rejected this commit."
+    desk, why = common.open_desk(), reason or "The owner rejected this commit."
     desk.decide(task := common.find_task(desk.store, id), lambda now: owner.verdict(now, "owner", False, why, commit))
     _report(desk, task.id)
 
 
 @click.command()
 @click.argument("id")
-@click.argument("role", type=click.Choice(["reviewer", "qa", "judge"]))
+@click.argument("role", type=click.Choice(["reviewer", "qa", "judge"], case_sensitive=False))
 @click.argument("outcome", type=click.Choice(["pass", "fail"]))
 @click.argument("reason")
 @commit_option
@@ -105,7 +114,7 @@ def tell(id: str, text: str) -> None:
 
 @click.command()
 @click.argument("id")
-@click.argument("reason", default="")
+@common.reason_argument
 def hold(id: str, reason: str) -> None:
     """Hold a task or goal until `factory approve`. Its agents stop, and their work is kept.
 

@@ -72,7 +72,7 @@ def show(id: str, as_json: bool) -> None:
 
 @goal.command()
 @click.argument("id")
-@click.option("--reason", default="", help="For the log.")
+@common.reason_argument
 def cancel(id: str, reason: str) -> None:
     """Cancel a goal and its open tasks. What has merged stays.
 

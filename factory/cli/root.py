@@ -73,7 +73,8 @@ def _invoke() -> int:
     except click.ClickException as error:
         context = getattr(error, "ctx", None)
         hint = f" See `{context.command_path} --help`." if context else ""
-        raise BadInput(" ".join(error.format_message().split()) + hint) from None
+        message = " ".join(error.format_message().split())
+        raise BadInput(message + ("" if message.endswith((".", "?", "?)")) else ".") + hint) from None
     except sqlite3.Error as error:
         from factory.host.home import Home
         from factory.store.format import explain

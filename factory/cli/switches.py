@@ -39,7 +39,7 @@ def resume(runtime: str | None) -> None:
 
 
 @click.command()
-@click.argument("reason", default="")
+@common.reason_argument
 def freeze(reason: str) -> None:
     """Stop landings. Coding, checks and reviews go on.
 

@@ -12,13 +12,7 @@ from factory.domain.lifecycle import TaskStatus
 from factory.domain.task import Brief
 from factory.reports import listings, units
 
-accept_option = click.option(
-    "--accept", multiple=True, metavar="CRITERION", help="An acceptance criterion. Repeatable."
-)
-proof_option = click.option(
-    "--proof", multiple=True, metavar="COMMAND", help="A shell command that must pass. Repeatable."
-)
-scope_option = click.option("--scope", multiple=True, metavar="PATTERN", help="Files that it should touch. Repeatable.")
+scope_option = click.option("--scope", multiple=True, metavar="PATTERN...", help="Files that it should touch.")
 PRIORITY = click.IntRange(-100, 100)
 
 
@@ -27,14 +21,14 @@ def task() -> None:
     """Add, inspect, edit and cancel tasks."""
 
 
-@task.command()
+@task.command(cls=common.TakesLists)
 @click.argument("title")
 @common.project_option
 @click.option("--spec", default="", help="What to build, and why.")
-@accept_option
-@proof_option
+@common.accept_option
+@common.proof_option
 @scope_option
-@click.option("--after", multiple=True, metavar="ID", help="A task that must merge first. Repeatable.")
+@click.option("--after", multiple=True, metavar="ID...", help="Tasks that must merge first.")
 @click.option("--priority", type=PRIORITY, default=0, help="Higher goes first.")
 @common.org_option
 @common.json_option
@@ -52,12 +46,13 @@ def add(
 ) -> None:
     """File a task directly, without boss, director or lead.
 
-    No agent starts unless `factory run` or `factory up` is active.
+    No agent starts unless `factory run` or `factory up` is active. An option that takes a list may be repeated, or be
+    followed by several values.
 
     \b
     Examples:
       factory task add "Add a --json flag" --accept "Output is valid JSON" --proof "./app --json | jq ."
-      factory task add "Document --json" --after t1
+      factory task add "Document --json" --after t1 t2
     """
     from factory.desk import projects
 
@@ -125,12 +120,12 @@ def show(id: str, as_json: bool) -> None:
     return section("Next", [found["command"]])
 
 
-@task.command()
+@task.command(cls=common.TakesLists)
 @click.argument("id")
 @click.option("--title", help="The new title.")
 @click.option("--spec", help="The new spec.")
-@accept_option
-@proof_option
+@common.accept_option
+@common.proof_option
 @scope_option
 @click.option("--priority", type=PRIORITY, help="Higher goes first. Changing only this voids nothing.")
 def edit(
@@ -171,13 +166,13 @@ def edit(
 
 @task.command()
 @click.argument("id")
-@click.option("--reason", default="", help="For the log.")
+@common.reason_argument
 def cancel(id: str, reason: str) -> None:
     """Cancel a task. Its work stays reachable from a ref in the factory's clone.
 
     \b
     Example:
-      factory task cancel t1 --reason "done by hand"
+      factory task cancel t1 "done by hand"
     """
     desk = common.open_desk()
     desk.cancel(found := common.find_task(desk.store, id), reason)

@@ -131,6 +131,12 @@ def test_a_log_cut_short_with_views_to_match_is_caught_by_the_base(books, kept):
     assert "the log has lost it" in books("audit", expect=5).stderr
 
 
+def test_a_log_that_was_cut_to_nothing_is_a_break(books):
+    for path in books.home.root.glob("factory.db*"):
+        path.write_bytes(b"")
+    assert "factory restore" in books("audit", expect=5).stderr
+
+
 def test_a_deleted_log_does_not_pass(books):
     for path in books.home.root.glob("factory.db*"):
         path.unlink()

@@ -73,6 +73,8 @@ BAD = {
     "task add Next --project nope": "nope",
     "task add Next --accept ''": "blank",
     "task add Next --priority high": "--priority",
+    "task add Next --spec two words": "(words). See",
+    "hold t1 Why --reason Because": "not both",
     "task edit t1": "what to change",
     "task edit t1 --title ''": "title",
     "task list --status nope": "--status",

@@ -37,6 +37,12 @@ def test_the_home_is_in_the_xdg_data_folder_unless_it_is_named(monkeypatch, tmp_
     assert Home.locate().database == tmp_path / "factory/factory.db"
 
 
+def test_a_home_that_was_made_by_hand_becomes_private(factory, shop):
+    shop.home.root.chmod(0o755)
+    factory("task add Second")
+    assert shop.home.root.stat().st_mode & 0o777 == 0o700
+
+
 def test_a_task_is_filed_with_all_its_options_and_starts_nothing(factory):
     options = "--project shop --spec Why --accept A --accept B --proof true --proof : --after t1 --json"
     assert json.loads(factory(f"task add Second {options}").out) == {"id": "T-0002"}
@@ -44,6 +50,30 @@ def test_a_task_is_filed_with_all_its_options_and_starts_nothing(factory):
     assert [each["text"] for each in shown["criteria"]] == ["A", "B"]
     assert (shown["spec"], shown["proofs"], shown["after"]) == ("Why", ["true", ":"], ["T-0001"])
     assert factory("runs --json").out == "[]\n"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Third --accept A --accept -B --proof true : --after t1 t2",
+        "Third --after=t1 t2 --accept A --accept=-B --spec --proof --proof true :",
+        "--accept A --accept -B --proof true --proof : --after t1 Third --after t2",
+        "--accept A --accept -B --proof true --proof : --after t1 --after t2 -- Third",
+    ],
+)
+def test_a_list_is_given_by_repeating_its_option_or_all_at_once(factory, line):
+    factory("task add Second")
+    assert factory(f"task add {line}").code == 0
+    shown = json.loads(factory("task show t3 --json").out)
+    assert (shown["title"], [each["text"] for each in shown["criteria"]]) == ("Third", ["A", "-B"])
+    assert (shown["proofs"], shown["after"]) == (["true", ":"], ["T-0001", "T-0002"])
+
+
+@pytest.mark.parametrize("command", ["task cancel t1", "goal cancel g1", "hold t1", "freeze"])
+@pytest.mark.parametrize("spelling", ["", "--reason"])
+def test_a_reason_is_an_argument_or_an_option(factory, command, spelling):
+    assert factory(f"{command} {spelling} 'release day'").code == 0
+    assert "release day" in factory("log --json").out.splitlines()[-1]
 
 
 @pytest.mark.parametrize("id", ["t1", "T-1", "t-0001", "T-0001"])
