@@ -101,7 +101,8 @@ def _work(run: Run, task: Task, work: results.Work, change: Change | None) -> Co
 
 def _judgement(run: Run, task: Task, judgement: results.Judgement) -> Conclusion:
     """On a dispute the judge can order a fresh review, but no decision of its own overrides a fail."""
-    decision, reason = judgement.decision, judgement.reason
+    decision = judgement.decision
+    reason = judgement.reason.strip() or ("" if decision == "merge" else "it gave no reason")
     if decision == "rereview" and (run.order.dispute or run.order.tree not in task.contested):
         return _only("done", run, facts.RereviewOrdered(reason))
     if decision in ("hold", "rereview"):

@@ -64,7 +64,7 @@ def _of_run(event: Event) -> str | None:
     match event.fact:
         case f.Denied(_, call, reason):
             return f"guard denied `{call}`: {reason}"
-        case f.RunEnded(role, outcome, detail) if outcome not in ("done", "passed", "failed", "blocked"):
+        case f.RunEnded(role, outcome, detail) if outcome not in ("done", "passed", "failed", "blocked", "unfinished"):
             return f"{role} {event.about.run} ended as {outcome}: {detail}"
         case f.RunStarted(order) if order.batch and order.role in CHECKS:
             return f"merge queue checks {', '.join(order.batch)} on the base"
