@@ -7,7 +7,8 @@ followed, so what the owner has not downloaded stays an empty folder or a pointe
 import os
 import shlex
 import shutil
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from factory.git.process import Git
@@ -49,6 +50,18 @@ def copy_lfs_files(git: Git, commit: str, source: Path, objects: Path) -> None:
             shutil.copyfile(file, draft).replace(store / oid)
     draft.write_text(_LFS_FILTER)
     draft.replace(store / "filter")
+
+
+def meant_for_lfs(git: Git, commit: str, paths: Sequence[str]) -> list[str]:
+    """Those of the paths that the commit's attributes give to LFS."""
+    if not paths or not git.succeeds("grep", "-qF", "filter=lfs", commit, "--", ":(glob)**/.gitattributes"):
+        return []
+    with tempfile.TemporaryDirectory() as folder:  # Before 2.40, git reads a tree's attributes only from an index.
+        indexed = git.with_env(GIT_INDEX_FILE=f"{folder}/index")
+        indexed("read-tree", commit)
+        question = "".join(f"{path}\0" for path in paths).encode()
+        filters = indexed("check-attr", "--cached", "-z", "--stdin", "filter", stdin=question).split("\0")[2::3]
+    return [path for path, name in zip(paths, filters, strict=True) if name == "lfs"]
 
 
 def lfs_config(objects: Path) -> str:

@@ -6,6 +6,7 @@ from posixpath import basename
 from typing import NamedTuple
 
 from factory.domain.change import MAX_PATHS, Change
+from factory.git.attachments import meant_for_lfs
 from factory.git.check_edits import check_edits
 from factory.git.clone import DIFF, MAX_TEXT, Clone
 from factory.git.process import decode
@@ -17,6 +18,8 @@ _LOCK_FILE = re.compile(r".*\.(lock|lockb|lockfile)|package-lock\.json|npm-shrin
 _MARKER = re.compile(r"(<{7}|>{7}) \S")
 _HUNK = re.compile(rb"@@ -\S+ \+(\d+)")
 _ABSENT = "0" * 40
+_POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/v1\n|\Z")  # An empty file is its own.
+_MAX_POINTER = 1024
 
 
 class _File(NamedTuple):
@@ -44,6 +47,7 @@ def describe(clone: Clone, base: str, commit: str, check: str | None) -> Change:
         check_edits=check_edits(clone, fork, commit, check) if check and files else (),
         test_edits=tuple(notes),
         markers=tuple(sorted(marked)[:MAX_PATHS]),
+        outside_lfs=tuple(_outside_lfs(clone, commit, files)[:MAX_PATHS]),
     )
 
 
@@ -85,6 +89,13 @@ def _compare(clone: Clone, old: str, new: str) -> tuple[list[_File], int]:
         if added != "-" and not _LOCK_FILE.fullmatch(basename(path)):
             lines += int(added) + int(removed)
     return files, lines
+
+
+def _outside_lfs(clone: Clone, commit: str, files: list[_File]) -> list[str]:
+    """No LFS store is ever written to, so new content for an LFS path is committed whole."""
+    blobs = {file.path: file.blob for file in files if file.blob not in (_ABSENT, file.old_blob)}
+    held = {path: clone.store.blob(blobs[path], _MAX_POINTER) for path in meant_for_lfs(clone.git, commit, [*blobs])}
+    return [path for path, content in held.items() if content is None or not _POINTER.match(content)]
 
 
 def _suite_edits(clone: Clone, file: _File) -> list[str]:

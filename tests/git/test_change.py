@@ -26,6 +26,14 @@ def test_a_change_counts_what_differs_from_the_fork(repo, clone, propose):
     assert not (change.markers or change.test_edits or change.check_edits)
 
 
+def test_content_that_belongs_in_lfs_is_named_unless_it_is_a_pointer(changed):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 6\n"
+    before = {"art/.gitattributes": "*.bin filter=lfs -text\n", "art/edited.bin": pointer, "art/gone.bin": "old\n"}
+    whole = {"art/edited.bin": "small\n", "art/nëw one.bin": "large\n" * 1000}
+    others = {"art/gone.bin": None, "art/copy.bin": pointer, "art/empty.bin": "", "elsewhere.bin": "plain\n"}
+    assert set(changed(before, whole | others).outside_lfs) == set(whole)
+
+
 def test_added_lines_cannot_be_hidden_or_mistaken_for_headers(repo, clone, propose):
     base = clone.fetch_branch(repo, "main")
     tip = propose(base, {"a.txt": "a\n++ b/other\n@@ -1 +9 @@", 'b "é" c': "\0key\n"})
