@@ -140,7 +140,7 @@ class Owner:
     def answer(self, work):
         self.desk.decide(work, lambda now: owner.answer(now, "That way."))
         self.oracle.held.discard(work.id)
-        if isinstance(work, Task) and work.hold.escalates:  # Its rounds are spent, so an answer comes with new ones.
+        if isinstance(work, Task) and work.referral:  # The answer to an escalation comes with new caps.
             self.oracle.owner_retries(work.id)
 
     def edit(self, task):
