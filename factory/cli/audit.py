@@ -28,8 +28,9 @@ SHOWN = 10
     metavar="COMMIT",
     help="Answer for a landing that you removed from the base, or for another factory's commits up to this one.",
 )
+@click.option("--rebuild", is_flag=True, help="First derive the views from the log again.")
 @common.json_option
-def audit(excuse: tuple[str, ...], as_json: bool) -> None:
+def audit(excuse: tuple[str, ...], rebuild: bool, as_json: bool) -> None:
     """Verify the log's chain, its views, and every commit on each base. Exits 5 at the first break, and names it.
 
     \b
@@ -41,6 +42,8 @@ def audit(excuse: tuple[str, ...], as_json: bool) -> None:
         raise BadInput(f"{odd[0][:80]!r} is not a commit; give at least the first 7 digits of its hash")
     desk = common.open_desk()
     try:
+        if rebuild:
+            desk.store.rebuild()
         found = _audit(desk, excuse)
     except IntegrityError as error:  # The file is too damaged to open.
         found = Audit(problem=str(error))

@@ -37,7 +37,7 @@ def check(role: str, as_json: bool, command: tuple[str, ...]) -> None:
     script = command[0] if len(command) == 1 else shlex.join(command)
     checkout, home, tmp = PurePath("/workspace/checkout"), PurePath("/workspace/home"), PurePath("/tmp")
     with TemporaryDirectory() as empty:  # so that the answer does not depend on this machine's files
-        scope = Scope(load_role(role), checkout, home, tmp, dict.fromkeys((checkout.parent, tmp), Path(empty)))
+        scope = Scope(load_role(role.lower()), checkout, home, tmp, dict.fromkeys((checkout.parent, tmp), Path(empty)))
         decision = decide(scope, ToolCall("Bash", {"command": script}))
     word = "allowed" if decision.allowed else "denied"
     click.echo(msgspec.json.encode(decision) if as_json else f"{word}: {decision.reason}")

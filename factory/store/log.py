@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from factory.domain.errors import IntegrityError
 from factory.domain.facts import KINDS, Event
 from factory.domain.work import About
 
@@ -41,6 +42,11 @@ class Row(NamedTuple):
         about = (each or "" for each in (self.project, self.goal, self.task, self.run))
         lines = (previous, str(self.seq), str(round(self.at * 1000)), self.kind, *about, self.body)
         return hashlib.sha256("\n".join(lines).encode()).hexdigest()
+
+    def verified(self, previous: str) -> Event:
+        if self.digest(previous) != self.hash:
+            raise IntegrityError(f"event {self.seq} does not match its hash; run `factory audit`")
+        return self.event
 
     @property
     def event(self) -> Event:

@@ -19,7 +19,7 @@ from factory.domain.usage import Usage
 from factory.domain.work import FACTORY, About
 from factory.store import format
 from factory.store.log import COLUMNS, GENESIS, Head, Row
-from factory.store.views import Views
+from factory.store.views import TABLES, Views
 
 if TYPE_CHECKING:
     from factory.domain.landing import Case
@@ -68,6 +68,18 @@ class Store:
                 row = Row.after(self.head(), event)
                 self.connection.execute(f"insert into events ({COLUMNS}) values (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
                 self.views.apply(row.event)  # As it will be read back, so that a rebuild gives the same.
+
+    def rebuild(self) -> None:
+        """Derive the views from the events again: they may be damaged, or another version may have worded them."""
+        with self.transaction():
+            for table in (*TABLES.values(), "tallies"):
+                self.connection.execute(f"delete from {table}")
+            previous = GENESIS
+            for row in self.rows():
+                self.views.apply(row.verified(previous))
+                previous = row.hash
+                if row.seq % 1000 == 0:
+                    self.views.flush()
 
     def next_id(self, kind: ids.Kind) -> str:
         lost = [ids.number(id) for id in self.controls().last_ids if ids.kind_of(id) == kind]
@@ -162,10 +174,7 @@ class Store:
         return next((self._verified(row).fact for row in self.rows("seq = ?", seq)), None)
 
     def _verified(self, row: Row) -> Event:
-        previous = self.value("select hash from events where seq = ?", row.seq - 1) or GENESIS
-        if row.digest(previous) != row.hash:
-            raise IntegrityError(f"event {row.seq} does not match its hash; run `factory audit`")
-        return row.event
+        return row.verified(self.value("select hash from events where seq = ?", row.seq - 1) or GENESIS)
 
     def _replay(self, kind: type[R], step: Callable[[R, Event], R], column: str, id: str) -> R:
         record = None

@@ -97,14 +97,19 @@ def _allowance(work: Task | Goal, running: Sequence[Run], snapshot: Snapshot) ->
     metered = [run for run in running if config.runtime_named(run.order.runtime or "").kind != "command"]
     for purse in _purses(work, snapshot):
         left = worth(purse.usd).less(purse.spent)
-        if left.exhausted:
+        if left.exhausted or (not purse.owner and _is_scant(left, worth(min(purse.usd, config.budget.run_usd)))):
             return _spent(work, purse, worth(purse.usd))
         promised = [run.order.allowance for run in metered if run.order.allowance and purse.pays_for(run)]
         free = Allowance(left.usd - sum(a.usd for a in promised), left.tokens - sum(a.tokens for a in promised))
-        if promised and (free.usd < allowance.usd / 4 or free.tokens < allowance.tokens / 4):
+        if promised and _is_scant(free, allowance):
             return Wait(work.id, f"running agents may use what is left of budget.{purse.key}_usd")
         allowance = Allowance(min(allowance.usd, free.usd), min(allowance.tokens, free.tokens))
     return allowance
+
+
+def _is_scant(left: Allowance, wanted: Allowance) -> bool:
+    """A run with so little would be cut short, and cost its task a round, where waiting costs nothing."""
+    return left.usd < wanted.usd / 4 or left.tokens < wanted.tokens / 4
 
 
 def _spent(work: Task | Goal, purse: _Purse, whole: Allowance) -> Wait | Log:

@@ -47,7 +47,8 @@ def compare_views(real: sqlite3.Connection, rebuilt: sqlite3.Connection) -> None
         for rows in zip_longest(real.execute(query), rebuilt.execute(query), fillvalue=()):
             if rows[0] != rows[1]:
                 stored, derived = (dict(zip(columns, row, strict=False)) for row in rows)
-                raise IntegrityError(f"the view `{table}` {_difference(stored, derived, key)}")
+                difference = _difference(stored, derived, key)
+                raise IntegrityError(f"the view `{table}` {difference}; `factory audit --rebuild` derives it again")
 
 
 def _difference(stored: Mapping[str, object], derived: Mapping[str, object], key: Sequence[str]) -> str:
