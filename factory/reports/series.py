@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from factory.reports.totals import Scope, Sums, ratio, sums, usd
 from factory.store import Store
-from factory.store.tallies import CAUSES, DAY
+from factory.store.tallies import CAUSES, DAY, start_of
 
 MAX_DAYS = 366
 
@@ -17,7 +17,7 @@ _MEASURES = ("merged", "first_pass", "rounds", "runs", "tokens", "micro_usd", "p
 
 class Day(Struct, frozen=True):
     day: str
-    """The date in UTC."""
+    """The date in UTC; for a week, its Monday's."""
     merged: int
     first_pass_rate: float | None
     rounds: float | None
@@ -28,14 +28,14 @@ class Day(Struct, frozen=True):
     usd: float | None
 
 
-def days(store: Store, scope: Scope) -> list[Day]:
-    """Oldest first and without gaps, up to today. At most the last MAX_DAYS."""
-    today = int(store.clock() // DAY) * DAY
+def days(store: Store, scope: Scope, span: int = DAY) -> list[Day]:
+    """Oldest first and without gaps, up to today. At most the last MAX_DAYS. The span may also be a week."""
+    today = start_of(DAY, store.clock())
     since = max(scope.since, today - (MAX_DAYS - 1) * DAY)
-    found = {row["day"]: row for row in sums(store, replace(scope, since=since), _MEASURES, "day")}
-    first = int(since // DAY) * DAY if scope.since else min(found, default=today)
+    found = {row["began"]: row for row in sums(store, replace(scope, since=since), _MEASURES, every=span)}
+    first = start_of(span, since) if scope.since else min(found, default=start_of(span, today))
     idle = dict.fromkeys(_MEASURES, 0)
-    return [_day(start, found.get(start, idle)) for start in range(first, today + 1, DAY)]
+    return [_day(start, found.get(start, idle)) for start in range(first, today + 1, span)]
 
 
 def _day(start: int, row: Sums) -> Day:

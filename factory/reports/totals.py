@@ -1,5 +1,6 @@
 """Reading the tallies: which part of the history a report covers, and what that part adds up to."""
 
+import math
 import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
@@ -9,9 +10,9 @@ from factory.domain.errors import BadInput
 from factory.domain.record import Record
 from factory.reports.listings import matching
 from factory.store import Store
-from factory.store.tallies import DAY, HOUR
+from factory.store.tallies import DAY, HOUR, MONDAY, SPANS, WEEK, start_of
 
-UNITS = {"h": HOUR, "d": DAY, "w": 7 * DAY}
+UNITS = {"h": HOUR, "d": DAY, "w": WEEK}
 
 Sums = dict[str, Any]
 
@@ -46,16 +47,24 @@ def _start(since: str, now: float) -> float:
     return start
 
 
-def sums(store: Store, scope: Scope, measures: Sequence[str], *keys: str) -> list[Sums]:
-    """A row for each value of `keys`; with none, one row. Whole days are read as days, and the rest as hours."""
-    midnight = -(-scope.since // DAY) * DAY
-    condition, params = scope.filters
-    groups = [f"start / {DAY} * {DAY} as day" if key == "day" else key for key in keys]
-    columns = ", ".join([*groups, *(f"coalesce(sum({name}), 0) as {name}" for name in measures)])
-    period = f"(span = {DAY} and start >= ? or span = {HOUR} and start >= ? and start < ?)"
-    grouping = f"group by {', '.join(keys)} order by {', '.join(keys)}" if keys else ""
-    query = f"select {columns} from tallies where {period} and {condition} {grouping}"
-    return store.query(query, midnight, scope.since, midnight, *params)
+def sums(store: Store, scope: Scope, measures: Sequence[str], *keys: str, every: int | None = None) -> list[Sums]:
+    """A row for each value of `keys`; with none, one row. With `every`, a span, also for each one's `began`."""
+    groups = {key: key for key in keys} | ({"began": f"start - (start - {MONDAY}) % {every}"} if every else {})
+    values = groups | {name: f"coalesce(sum({name}), 0)" for name in measures}
+    columns = ", ".join(f"{value} as {name}" for name, value in values.items())
+    (period, bounds), (condition, params) = _period(scope.since, every or WEEK), scope.filters
+    grouping = f"group by {', '.join(groups)} order by {', '.join(groups)}" if groups else ""
+    return store.query(f"select {columns} from tallies where ({period}) and {condition} {grouping}", *bounds, *params)
+
+
+def _period(since: float, longest: int) -> tuple[str, list[float]]:
+    """Whole weeks are read as weeks, the whole days before those as days, and the rest as hours."""
+    spans, until = SPANS[SPANS.index(longest) :], math.inf
+    bounds: list[float] = []
+    for span in spans:
+        first = start_of(span, since + span - 1)
+        bounds, until = [*bounds, span, first, until], first
+    return " or ".join(["span = ? and start >= ? and start < ?"] * len(spans)), bounds
 
 
 def total(rows: Sequence[Sums], measures: Sequence[str]) -> Sums:

@@ -33,7 +33,7 @@ class Page(Record, frozen=True):
 
 
 def read(home: Home, run: Run, offset: int = 0) -> Page:
-    """The whole lines from `offset` on. A run that has written nothing, or whose files are gone, has none."""
+    """From `offset` on, but for a line that is still being written. Nothing if the run's files are gone."""
     name, parse = ("transcript.jsonl", _entries) if is_agent(run.role) else ("output.log", _output)
     try:
         with os.fdopen(os.open(home.run(run.id) / name, os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
@@ -41,9 +41,10 @@ def read(home: Home, run: Run, offset: int = 0) -> Page:
             start = file.seek(max(0, min(offset, size)))  # A full transcript shrinks.
             data = file.read(PAGE)
     except OSError:  # Gone, or a link to somewhere else.
-        return Page([], offset, more=False)
+        return Page([], 0, more=False)
     more = len(data) == PAGE
-    whole = data[: data.rfind(b"\n") + 1] or (data if more else b"")
+    lines = data[: data.rfind(b"\n") + 1]
+    whole = (lines or data) if more else data if run.ended else lines
     return Page(list(parse(whole)), start + len(whole), more)
 
 

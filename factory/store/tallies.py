@@ -1,4 +1,4 @@
-"""Running totals by the day and by the hour, so that a report reads its period and never the whole history.
+"""Running totals by the week, the day and the hour, so that a report reads a few rows however long its period.
 
 Every measure is a whole number: the sums are then the same in whatever order a rebuild adds them up.
 """
@@ -17,10 +17,13 @@ from factory.domain.work import OWNER
 if TYPE_CHECKING:
     from factory.store.views import Views
 
-HOUR, DAY = 3600, 24 * 3600
+HOUR, DAY, WEEK = 3600, 24 * 3600, 7 * 24 * 3600
+SPANS = (WEEK, DAY, HOUR)
+MONDAY = 4 * DAY
+"""The first one of 1970."""
 
 KEY = {"span": int, "start": int, "project": str, "org": str, "role": str, "model": str}
-"""`span` is HOUR or DAY, and `start` is when it began, in UTC. What becomes of a task is put down to its coder."""
+"""`span` is one of SPANS, and `start` is when it began, in UTC. What becomes of a task is put down to its coder."""
 
 OF_RUNS = ("runs", "passed", "failed", "cut_short", "run_ms", "tokens", "cached", "micro_usd", "priced", "unpriced")
 OF_WORK = ("merged", "first_pass", "rounds", "open_ms", "cancelled", "escalated", "goals_done")
@@ -32,6 +35,11 @@ _ANSWERED = ("done", "passed", "failed", "blocked")
 _SPENDS_A_ROUND = ("done", "invalid", "unfinished", "stuck", "overspent")
 
 Counts = Mapping[str, int]
+
+
+def start_of(span: int, at: float) -> int:
+    """When the hour, day or week that holds this moment began."""
+    return int((at - MONDAY) // span) * span + MONDAY
 
 
 def count(connection: sqlite3.Connection, views: "Views", event: Event) -> None:
@@ -107,5 +115,5 @@ def _add(connection: sqlite3.Connection, at: float, whose: tuple[str, ...], coun
     connection.executemany(
         f"insert into tallies ({', '.join(columns)}) values ({', '.join('?' * len(columns))})"
         f" on conflict do update set {', '.join(f'{name} = {name} + excluded.{name}' for name in counts)}",
-        [(span, int(at // span) * span, *whose, *counts.values()) for span in (HOUR, DAY)],
+        [(span, start_of(span, at), *whose, *counts.values()) for span in SPANS],
     )

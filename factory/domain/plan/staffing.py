@@ -60,9 +60,10 @@ def paused(runtime: str, snapshot: Snapshot, now: float) -> Wait | None:
 
 
 def covered_pauses(snapshot: Snapshot, now: float) -> Iterator[Wait]:
-    """Nothing waits for a runtime whose fallback is working, but the owner should still hear of it."""
+    """Nothing waits for a runtime that another stands in for, but the owner should still hear of it."""
+    reviewers = second_opinions(snapshot.config, "", None, None)
     for name, runtime in snapshot.config.runtimes.items():
-        if runtime.fallback and (pause := paused(name, snapshot, now)):
+        if (runtime.fallback or name in reviewers) and (pause := paused(name, snapshot, now)):
             yield pause._replace(owner=False, until=None)
 
 
