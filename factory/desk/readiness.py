@@ -3,9 +3,8 @@
 from factory import runtimes
 from factory.desk.desk import Desk
 from factory.domain import facts
-from factory.domain.casting import cast
+from factory.domain.casting import players
 from factory.domain.config import Config
-from factory.domain.run import AGENTS
 from factory.host import sandbox
 
 
@@ -15,7 +14,7 @@ def require_sandbox(config: Config) -> None:
 
 
 def require_runtimes(config: Config, project: str, org: str | None) -> None:
-    for name in {cast(config, role, project, org).runtime or config.runtime for role in AGENTS}:
+    for name in sorted(players(config, project, org)):
         runtimes.check_ready(config.runtime_named(name))
 
 

@@ -5,6 +5,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from factory.domain.config import AgentRole, Config, RoleConfig, Tier
+from factory.domain.run import AGENTS
 
 
 def cast(config: Config, role: AgentRole, project: str, org: str | None) -> RoleConfig:
@@ -44,6 +45,12 @@ def second_opinions(config: Config, project: str, org: str | None, author: str |
     return [
         name for name, other in config.runtimes.items() if other.kind not in (kind, "command") and name not in spares
     ]
+
+
+def players(config: Config, project: str, org: str | None) -> set[str]:
+    """The runtimes that work in this place is given to while none is paused."""
+    named = {cast(config, role, project, org).runtime or config.runtime for role in AGENTS}
+    return named | set(second_opinions(config, project, org, None)[:1])
 
 
 def _layers(config: Config, role: AgentRole, project: str, org: str | None) -> list[RoleConfig]:
