@@ -123,7 +123,7 @@ class _Client:
         self._listening = True
         while True:
             await agent.prompt(session_id=session, prompt=[schema.TextContentBlock(type="text", text=text)])
-            if (result := result_in(self._flush())) is not None or not self._denials:
+            if (result := result_in(self._flush())) is not None or self._watch.messages or not self._denials:
                 return result
             text = "\n\n".join(["The guard denied a call.", *self._denials, "Carry on."])
             self._denials.clear()

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from factory.assets import ASSETS
 from factory.domain.config import RuntimeConfig
@@ -57,22 +57,28 @@ class Adapter(ABC):
         )
 
     async def converse(self, turn: Turn, box: Box, observer: Observer) -> Reply:
-        if turn.allowance.exhausted:
-            raise overspent()
         if turn.plugins or turn.mcp_servers:
             observer.record(Entry("notice", "The role's plugins and MCP servers are offered only to Claude Code."))
-        turn = turn if turn.session else turn._replace(text=turn.whole_text)
-        model = turn.named_model(self.config.models)
-        watch = Watch(turn, observer, self.config.prices.get(model or ""), keys.variable(self.config))
-        observer.record(Entry("prompt", turn.text))
-        try:
-            with self._tap.open(watch.hear) if self._tap else nullcontext():
-                return await watch.over(self.talk(turn._replace(model=model), box, watch))
-        except RuntimeFailure as failure:
-            if not turn.session or watch.began or failure.ending != "fault":
-                raise
-            observer.record(Entry("notice", f"Starting a new conversation. {failure}"))
-        return await self.converse(turn._replace(session=None), box, observer)
+        turn = turn._replace(model=turn.named_model(self.config.models))
+        kind: Literal["prompt", "message"] = "prompt"
+        while not turn.allowance.exhausted:
+            text = turn.text if turn.session else turn.whole_text
+            observer.record(Entry(kind, text))
+            watch = Watch(turn, observer, self.config.prices.get(turn.model or ""), keys.variable(self.config))
+            try:
+                with self._tap.open(watch.hear) if self._tap else nullcontext():
+                    reply = await watch.over(self.talk(turn._replace(text=text), box, watch))
+            except RuntimeFailure as failure:
+                if not turn.session or watch.began or failure.ending != "fault":
+                    raise
+                observer.record(Entry("notice", f"Starting a new conversation. {failure}"))
+                kind, turn = "prompt", turn._replace(session=None, text="\n\n".join([turn.text, *watch.messages]))
+                continue
+            if not watch.messages:
+                return reply
+            text = "\n\n".join(watch.messages)
+            kind, turn = "message", turn._replace(session=reply.session, text=text, allowance=watch.left)
+        raise overspent()
 
 
 def briefing(turn: Turn, box: Box) -> str:

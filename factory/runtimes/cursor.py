@@ -22,7 +22,15 @@ GUARDED = {"shell": "Bash", "read": "Read", "write": "Write", "edit": "Write", "
 """Events' names for the tools that must not run unasked."""
 COUNTS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
 
-_DENY = "import json, sys; print(json.dumps({'permission': 'deny', 'agent_message': sys.argv[1]}))"
+SETTINGS = {
+    "version": 1,
+    "editor": {"vimMode": False},
+    "permissions": {"allow": [], "deny": []},
+    "network": {"useHttp1ForAgent": True},
+}
+"""The required fields, and the setting for working behind a proxy, which is the sandbox's only way out."""
+
+_DENY = "import json, sys; _, r = sys.argv; print(json.dumps(dict(permission='deny', agent_message=r, user_message=r)))"
 
 
 class Cursor(Adapter):
@@ -32,6 +40,8 @@ class Cursor(Adapter):
         return needs._replace(env={**needs.env, "CURSOR_API_KEY": keys.find(self.config) or ""}, hosts=HOSTS)
 
     async def talk(self, turn: Turn, box: Box, watch: Watch) -> Reply:
+        # Given the id of a chat that is lost, Cursor opens an empty one without a word.
+        text = turn.whole_text if turn.session else turn.text
         options = [
             *("--print", "--output-format", "stream-json", "--force", "--trust", "--sandbox", "disabled"),
             *("--workspace", str(box.checkout)),
@@ -39,9 +49,10 @@ class Cursor(Adapter):
             *([f"--resume={turn.session}"] if turn.session else []),
         ]
         async with hook(box, lambda call: watch.permit(_translated(call))) as guard:
-            launch = launcher(box, {}, {box.home / ".cursor/hooks.json": _hooks(box, guard)})
+            files = {"hooks.json": _hooks(box, guard), "cli-config.json": json.dumps(SETTINGS)}
+            launch = launcher(box, {}, {box.home / ".cursor" / name: text for name, text in files.items()})
             async with started(box, [launch, *self.command, *options]) as process:
-                return await self._listen(process, f"{briefing(turn, box)}\n\n{turn.text}", watch)
+                return await self._listen(process, f"{briefing(turn, box)}\n\n{text}", watch)
 
     async def _listen(self, process: AgentProcess, prompt: str, watch: Watch) -> Reply:
         session, words = None, ""
@@ -75,7 +86,7 @@ def _hooks(box: Box, guard: str) -> str:
 reason=$({guard} 2>&1) && exec echo '{{"permission": "allow"}}'
 exec {shlex.join(python("-c", _DENY))} "$reason"
 """
-    handler = {"command": share(box, "ask", script), "timeout": HOOK_SECONDS, "failClosed": True}
+    handler = {"command": shlex.quote(share(box, "ask", script)), "timeout": HOOK_SECONDS, "failClosed": True}
     return json.dumps({"version": 1, "hooks": {"preToolUse": [handler]}})
 
 
@@ -83,7 +94,8 @@ def _translated(call: ToolCall) -> ToolCall:
     arguments = dict(call.input)
     if path := arguments.get("file_path") or arguments.get("path"):
         arguments |= {"file_path": path, "path": path}
-    return ToolCall(TOOLS.get(call.tool, call.tool), arguments, arguments.get("working_directory") or call.cwd)
+    folder = arguments.get("working_directory") or arguments.get("cwd") or call.cwd
+    return ToolCall(TOOLS.get(call.tool, call.tool), arguments, folder)
 
 
 def _hear_tool(calls: dict[str, Any], watch: Watch) -> None:

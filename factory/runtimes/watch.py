@@ -3,8 +3,9 @@
 import asyncio
 import json
 import time
+from collections import Counter
 from collections.abc import Coroutine, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from factory.domain.config import Price
 from factory.domain.transcript import Entry
@@ -19,6 +20,10 @@ MAX_REFUSALS = 3
 """In a row. The factory backs off by itself, and holds no slot while it waits."""
 LONGEST_WAIT = 30
 """Seconds that an agent may wait for a limit to reset."""
+LOOKING = ("Read", "Grep", "Glob")
+MAKE_WAY = (
+    "This call did not run, because the owner has a message for you. End your turn now, and you will be given it."
+)
 
 
 class Watch:
@@ -26,23 +31,32 @@ class Watch:
         self.observer, self.price = observer, price
         self.began = False
         """Whether the model has answered at all."""
-        self._left, self._key_variable = turn.allowance, key_variable
+        self.left = turn.allowance
+        self.messages: list[str] = []
+        """The owner's. These CLIs take none within a turn, so the agent is asked to end it."""
+        self._key_variable = key_variable
         self._refusals: list[Refusal] = []
-        self._permits = 0
+        self._permits = Counter[bool]()
+        """Allowed calls that have not run yet, by whether they only look."""
         self._failure: asyncio.Future[RuntimeFailure] = asyncio.get_running_loop().create_future()
 
     async def over(self, conversation: Coroutine[Any, Any, Reply]) -> Reply:
         """Once the agent has been stopped, no reply of its counts."""
-        task = asyncio.create_task(conversation)
+        task, mail = asyncio.create_task(conversation), asyncio.create_task(self._collect_messages())
         try:
-            ends: list[asyncio.Future[Any]] = [task, self._failure]
+            ends: list[asyncio.Future[Any]] = [task, mail, self._failure]
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
             if self._failure.done():
                 raise self._failure.result()
-            return task.result()
+            return (mail if mail.done() else task).result()
         finally:
             task.cancel()
-            await asyncio.gather(task, return_exceptions=True)
+            mail.cancel()
+            await asyncio.gather(task, mail, return_exceptions=True)
+
+    async def _collect_messages(self) -> NoReturn:
+        while True:
+            self.messages.append(await self.observer.message())
 
     def stop(self, failure: RuntimeFailure) -> None:
         if not self._failure.done():
@@ -51,7 +65,7 @@ class Watch:
     def hear(self, news: Usage | Refusal) -> None:
         if isinstance(news, Usage):
             usage = costs.priced(news, self.price)
-            self.began, self._left = True, self._left.less(usage)
+            self.began, self.left = True, self.left.less(usage)
             self.observer.spent(usage)
             if usage.output > 1:  # An answer that has only opened may still fail.
                 self._refusals.clear()
@@ -79,13 +93,13 @@ class Watch:
             if not (decision := self._decide(part)).allowed:
                 self.observer.record(Entry("denial", decision.reason, call.tool))
                 return decision
-        self._permits += 1
+        self._permits[call.tool in LOOKING] += 1
         return decision
 
     def ran(self, tool: str) -> None:
         """CLIs drop a hook without a word, so every call that runs must use up one that the guard allowed."""
-        self._permits -= 1
-        if self._permits < 0:
+        self._permits[tool in LOOKING] -= 1
+        if self._permits[tool in LOOKING] < 0:
             self.unguarded(tool)
 
     def unguarded(self, tool: str) -> None:
@@ -94,11 +108,11 @@ class Watch:
         self.stop(RuntimeFailure("fault", f"{message} Use a version of its CLI that docs/runtimes.md lists."))
 
     def _decide(self, call: ToolCall) -> Decision:
-        if self._left.exhausted:
+        if self.left.exhausted:
             self.stop(overspent())
         if not self._failure.done():
             try:
-                return self.observer.permit(call)
+                return Decision(False, MAKE_WAY) if self.messages else self.observer.permit(call)
             except Exception as error:
                 self.stop(broken_guard(error))
         return Decision(False, str(self._failure.result()))

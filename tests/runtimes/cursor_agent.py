@@ -1,7 +1,7 @@
 """Stands in for Cursor Agent, which cannot be pointed at a scripted model: `cursor_agent.py MODEL_URL OPTIONS...`.
 
 Its options, events and hooks follow Cursor's documentation, failing open included. The result's `usage`, the shell's
-events and the wording of errors are not documented, and follow its users' reports.
+events, the wording of errors and resuming a lost chat are not documented, and follow its users' reports.
 """
 
 import argparse
@@ -89,9 +89,7 @@ def use(block):
 
 
 def main():
-    if options.resume and not chat.exists():
-        sys.exit(f"No chat {session}")
-    messages = json.loads(chat.read_text()) if options.resume else []
+    messages = json.loads(chat.read_text()) if chat.exists() else []
     emit("system", subtype="init", cwd=options.workspace, model=options.model, apiKeySource="env")
     content, said, usage = sys.stdin.read(), "", dict.fromkeys(COUNTS, 0)
     chat.parent.mkdir(parents=True, exist_ok=True)

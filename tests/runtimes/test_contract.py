@@ -200,11 +200,38 @@ def test_a_resumed_conversation_remembers_and_is_counted_once(bench, player):
     second = bench.run(PACKET.follow_up, session=first.session, packet=replace(PACKET, instructions="New rules."))
     assert bench.sessions == [first.session, first.session] and second == first
     earlier, latest = bench.model.requests[-1].conversation.prompts
-    assert earlier.endswith(PACKET.prompt) and latest.endswith(PACKET.follow_up)
+    assert earlier.endswith(PACKET.prompt) and latest.endswith(
+        PACKET.prompt if player == "cursor" else PACKET.follow_up
+    )
     assert "New rules." in bench.model.requests[-1].body
     assert len(bench.texts("call")) == (4 if player == "claude" else 2)
     assert tokens(bench) == bench.model.usage
     assert cost is None if player in ("codex", "cursor") else 1.5 * cost < bench.usage.usd < 2.5 * cost
+
+
+@on("codex", "cursor", "opencode")
+def test_the_owners_message_is_answered_before_another_call_runs(bench, player):
+    before = steps(bash("touch started; until [ -e told ]; do sleep 0.02; done"), bash("touch spaces"), say("Paused."))
+    bench.model.script = lambda talk: result(**DONE) if talk.prompt.endswith("Use tabs.") else before(talk)
+
+    async def tell(turn):
+        await bench.appearance("started")
+        bench.inbox.put_nowait("Use tabs.")
+        (bench.checkout / "told").touch()
+
+    assert bench.run(meanwhile=tell).result == DONE
+    assert not (bench.checkout / "spaces").exists()
+    assert bench.texts("message") == ["Use tabs."] and len(set(bench.sessions)) == 1
+    assert tokens(bench) == bench.model.usage
+
+
+@on("codex")
+def test_codex_is_guarded_on_its_default_model_which_calls_tools_from_javascript(bench, play):
+    bench.config = replace(bench.config, models={})
+    bench.permit = lambda call: Decision(call.tool == "Bash" and "denied" not in call.input["command"], "No.")
+    play("touch denied", "touch allowed")
+    assert bench.run().result == DONE and "exec" in bench.model.requests[0].conversation.tools
+    assert [path.name for path in bench.checkout.glob("[!.]*")] == ["allowed"]
 
 
 @on(*ALL)
@@ -212,8 +239,10 @@ def test_a_lost_conversation_starts_afresh_with_the_whole_prompt(bench, player, 
     play()
     lost = "00000000-0000-4000-8000-000000000000"
     reply = bench.run(PACKET.follow_up, session=lost)
-    assert reply.result == DONE and reply.session != lost and lost not in bench.sessions
-    assert bench.texts("prompt")[-1] == PACKET.prompt
+    assert reply.result == DONE
+    if player != "cursor":  # It opens an empty chat under the same id.
+        assert reply.session != lost and lost not in bench.sessions
+        assert bench.texts("prompt")[-1] == PACKET.prompt
     assert all(PACKET.prompt in request.body for request in bench.model.requests)
 
 

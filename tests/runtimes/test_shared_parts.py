@@ -1,15 +1,25 @@
 """What the adapters share: finding a result, counting tokens, choosing a key and a reviewer."""
 
+import asyncio
+import urllib.error
+import urllib.request
+
 import msgspec
 import pytest
 
 from factory import runtimes
+from factory.demo.model import rate_limited, say
+from factory.desk import readiness
 from factory.domain.casting import second_opinions
 from factory.domain.config import Config, RuntimeConfig
-from factory.domain.usage import Usage
+from factory.domain.usage import Allowance, Usage
+from factory.guard.policy import ToolCall
 from factory.runtimes import costs, keys
 from factory.runtimes.adapter import result_in
-from factory.runtimes.base import RuntimeFailure
+from factory.runtimes.base import RuntimeFailure, Turn
+from factory.runtimes.tap import Tap
+from factory.runtimes.watch import Watch
+from tests.runtimes.bench import KEY, PACKET
 
 
 @pytest.mark.parametrize(
@@ -82,3 +92,50 @@ CODEX = {"gpt": {"kind": "codex"}}
 )
 def test_review_moves_only_to_another_agent_cli_that_the_owner_has_left_it_free_to_use(settings, author, preferred):
     assert second_opinions(msgspec.convert(settings, Config), "shop", None, author) == preferred
+
+
+def test_a_request_is_refused_if_the_runtime_that_would_review_it_has_no_key(owner):
+    config = {"runtimes": CODEX}
+    with pytest.raises(RuntimeFailure, match="Set OPENAI_API_KEY"):
+        readiness.require_runtimes(msgspec.convert(config, Config), "shop", None)
+    config |= {"roles": {"reviewer": {"runtime": "claude"}}}
+    readiness.require_runtimes(msgspec.convert(config, Config), "shop", None)
+
+
+def test_an_allowed_read_does_not_vouch_for_a_command_that_ran_unasked(bench):
+    async def turn():
+        watch = Watch(Turn(PACKET, "", Allowance(1, 1), 1), bench, None, None)
+
+        async def talk():
+            watch.permit(ToolCall("Grep", {"pattern": "x"}))
+            watch.ran("Bash")
+
+        await watch.over(talk())
+
+    with pytest.raises(RuntimeFailure, match="did not take effect"):
+        asyncio.run(turn())
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_the_tap_adds_the_key_and_hears_tokens_and_refusals_through_the_sandboxs_proxy(owner, model, stream):
+    replies = iter([say("Hello."), rate_limited()])
+    model.script = lambda _: next(replies)
+    tap, heard = Tap(model.url, KEY), []
+
+    def ask():
+        body = msgspec.json.encode({"model": "m", "stream": stream, "messages": [{"role": "user", "content": "Hi."}]})
+        request = urllib.request.Request(f"{tap.endpoint.url}/v1/messages", body, {"x-api-key": keys.DUMMY})
+        with urllib.request.urlopen(request) as response:
+            return response.read()
+
+    async def ask_twice():
+        with tap.open(heard.append):
+            assert b"Hello." in await asyncio.to_thread(ask)
+            with pytest.raises(urllib.error.HTTPError) as refusal:
+                await asyncio.to_thread(ask)
+            refusal.value.close()
+
+    asyncio.run(ask_twice())
+    *used, refusal = heard
+    assert sum(used, Usage()) == model.usage and refusal.status == 429 and refusal.retry_at
+    assert model.requests[0].headers["x-api-key"] == KEY
