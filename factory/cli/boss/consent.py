@@ -24,6 +24,8 @@ HARMLESS = {
     "schedule list",
 }
 """Looking, and filing work. Any other command asks, so a new one does until it is listed."""
+DECIDING_OPTIONS = ("--excuse", "--allow-host")
+"""These make a decision of a harmless command."""
 RUNNERS = re.compile(r"python[\d.]*|uvx?|pipx|sudo")
 
 
@@ -86,4 +88,6 @@ def _factory_arguments(command: Command) -> Sequence[str]:
 def _decides(arguments: Sequence[str]) -> bool:
     if arguments[-1] in ("-h", "--help", "--version") and all(word.isalpha() for word in arguments[:-1]):
         return False
+    if any(word.partition("=")[0] in DECIDING_OPTIONS for word in arguments):
+        return True
     return not {arguments[0], " ".join(arguments[:2])} & HARMLESS
