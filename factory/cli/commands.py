@@ -1,7 +1,7 @@
 """Every command, under its heading in `factory --help`, with the module that defines it."""
 
 SECTIONS = {
-    "Start": {"demo": "demo", "init": "project", "run": "run", "ask": "run", "boss": "boss"},
+    "Start": {"demo": "demo", "init": "project", "run": "run", "ask": "run", "solve": "solve", "boss": "boss"},
     "Look": {
         "status": "status",
         "inbox": "status",

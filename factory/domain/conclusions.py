@@ -88,6 +88,8 @@ def _work(run: Run, task: Task, work: results.Work, change: Change | None) -> Co
     same_tree = not change or (task.change is not None and change.tree == task.change.tree)
     if work.status == "dispute" and same_tree:
         fails = gate.fails(task)
+        if task.comments_shown and not fails:
+            return _only("done", run, facts.Answered(work.summary))
         if fails and all(fail.run for fail in fails) and fails[0].tree not in task.contested:
             return _only("done", run, facts.Disputed(work.summary))
         note = "Only a reviewer's, QA's or the judge's finding can be disputed, and only once. Mend it, or say blocked."

@@ -1,5 +1,6 @@
 """The owner's settings, as config.toml spells them. Each key's docstring is its entry in the reference."""
 
+import re
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -10,6 +11,8 @@ Tier = Literal["light", "standard", "strong"]
 Count = Annotated[int, Meta(ge=1)]
 Amount = Annotated[float, Meta(gt=0)]
 Port = Annotated[int, Meta(ge=1024, le=65535)]
+
+FORGE_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 
 PROTECTED = (
     ".github/workflows/",
@@ -110,6 +113,21 @@ class ProjectConfig(Settings, frozen=True):
     """More files or folders that sandboxes may read."""
     roles: dict[AgentRole, RoleConfig] = {}
     """Overrides `[roles]` for this project."""
+    squash: bool = False
+    """Land each task as one commit with no merge, for a linear history."""
+    pull_requests: bool = True
+    """With `false`, a repository on GitHub is treated as any other git URL."""
+    github_api: str | None = None
+    """The API of a GitHub Enterprise host, such as `https://github.example.com/api/v3`."""
+    label: str | None = None
+    """A GitHub issue becomes a goal when someone with write access gives it this label."""
+    ci_minutes: Amount = 60
+    """How long the repository's own CI may stay pending before the task is held."""
+
+    @property
+    def on_github(self) -> bool:
+        public = re.match(r"(?i)(\w+://)?([^/@]+@)?(www\.|ssh\.)?github\.com[:/]", self.repo)
+        return self.pull_requests and bool(public or (self.github_api and not self.repo.startswith("/")))
 
 
 class Budget(Settings, frozen=True):

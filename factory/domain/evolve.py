@@ -6,10 +6,12 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from factory.domain import facts as f
+from factory.domain import hosted
 from factory.domain.controls import Controls, RuntimeState
 from factory.domain.facts import Event
 from factory.domain.goal import Goal
 from factory.domain.project import Project, Trouble
+from factory.domain.pull import COLLABORATOR
 from factory.domain.run import CHORES, Run
 from factory.domain.task import Task, Verdict
 from factory.domain.usage import Usage
@@ -39,13 +41,14 @@ def born(event: Event) -> Task | Goal | Run | None:
                 escalations=fact.escalations,
             )
         case f.Requested() if project and goal:
-            return Goal(goal, project, fact.request, at, at, fact.org, fact.review_plan)
+            return Goal(goal, project, fact.request, at, at, fact.org, fact.review_plan, issue=fact.issue)
         case f.RunStarted() if run:
             return Run(run, fact.order, at, project, goal, task)
     return None
 
 
 def task(task: Task, event: Event) -> Task:
+    task = hosted.task(task, event.fact)
     match event.fact:
         case f.RunStarted(order) if order.role == "coder" and event.about.run:
             return replace(task, started=True, authors=(*task.authors, event.about.run))
@@ -186,7 +189,7 @@ def _goal_of_task(goal: Goal, task: str, fact: f.Fact) -> Goal:
             return replace(goal, tasks=(*goal.tasks, task))
         case f.RunEnded():
             return replace(goal, effort=_spend(goal.effort, fact.usage))
-        case f.Cancelled(by) if by == OWNER:
+        case f.Cancelled(by) if by in (OWNER, COLLABORATOR):
             return replace(goal, pruned=True)
     return goal
 
@@ -208,7 +211,7 @@ def run(run: Run, event: Event) -> Run:
 
 
 def project(project: Project, event: Event) -> Project:
-    at = event.at
+    project, at = hosted.project(project, event), event.at
     match event.fact:
         case f.PolicySet(policy):
             return replace(project, policy=policy)
@@ -237,8 +240,8 @@ def _landing(project: Project, event: Event) -> Project:
     match event.fact:
         case f.LandingDecided(landing):
             return replace(project, landing=landing, staked=True)
-        case f.Landed() if project.landing and project.base:
-            base = replace(project.base, commit=project.landing.new, tree=project.landing.tree)
+        case f.Landed(commit) if project.landing and project.base:
+            base = replace(project.base, commit=commit or project.landing.new, tree=project.landing.tree)
             project = replace(project, base=base, base_since=event.at, landing=None, unreachable=None)
             return replace(project, staked=False, lost_swaps=0, obstructed=None)
         case f.LandingAbandoned(obstacle):

@@ -13,6 +13,7 @@ from factory.domain.controls import Schedule
 from factory.domain.goal import Staffing
 from factory.domain.process import Process
 from factory.domain.project import Base, Landing, Policy
+from factory.domain.pull import Hosting, Pull
 from factory.domain.record import Record
 from factory.domain.run import Order, Outcome, Role
 from factory.domain.task import Brief, Verdict
@@ -43,6 +44,7 @@ class Requested(Fact, frozen=True):
     request: str
     org: str | None = None
     review_plan: bool = False
+    issue: int | None = None
 
 
 class GoalSet(Fact, frozen=True):
@@ -232,7 +234,8 @@ class LandingDecided(Fact, frozen=True):
 
 
 class Landed(Fact, frozen=True):
-    pass
+    commit: str | None = None
+    """What the forge made in place of the landing's own commit, if it did the merging."""
 
 
 class LandingAbandoned(Fact, frozen=True):
@@ -242,6 +245,44 @@ class LandingAbandoned(Fact, frozen=True):
 
 class LessonsSet(Fact, frozen=True):
     lessons: tuple[str, ...]
+
+
+# Hosted projects
+
+
+class PullSeen(Fact, frozen=True):
+    pull: Pull
+
+
+class Commented(Fact, frozen=True):
+    """By people with write access, on the task's pull request."""
+
+    ids: tuple[str, ...]
+    text: str
+
+
+class Answered(Fact, frozen=True):
+    """The coder finds that the comments call for no change. The judge looks again."""
+
+    text: str
+
+
+class MergedOutside(Fact, frozen=True):
+    """A person merged the pull request. The gate had no part in it."""
+
+    by: str
+    commit: str
+
+
+class HostingSeen(Fact, frozen=True):
+    hosting: Hosting
+
+
+class Published(Fact, frozen=True):
+    """The forge shows the log up to this event, which covers `count` of the project's unpublished ones."""
+
+    upto: int
+    count: int
 
 
 # The factory

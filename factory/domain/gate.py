@@ -4,6 +4,7 @@ from factory.domain import paths
 from factory.domain.change import Change
 from factory.domain.checks import Check
 from factory.domain.project import Policy
+from factory.domain.pull import Ci
 from factory.domain.record import Record
 from factory.domain.task import Task, Verdict, VerdictRole
 from factory.domain.text import counted
@@ -26,6 +27,7 @@ def conditions(task: Task, policy: Policy) -> tuple[Condition, ...]:
         _independent(task),
         _unopposed(task),
         _approved(task, policy),
+        *([ci(task)] if policy.hosted else []),
     )
 
 
@@ -62,6 +64,18 @@ def missing_passes(task: Task, policy: Policy, role: VerdictRole) -> int:
     if None in runs:
         return 0
     return max(0, (policy.reviewers if role == "reviewer" else 1) - len(runs))
+
+
+def current_ci(task: Task) -> Ci | None:
+    return task.pull.ci if task.pull and task.pull.ci.commit == task.commit else None
+
+
+def ci(task: Task) -> Condition:
+    """The repository's own CI, on a pull request that holds the task's commit."""
+    if not (task.pull and (found := current_ci(task))):
+        return Condition("ci", False, "the repository's CI has not been read for this commit")
+    green = found.state == "green" and task.pull.commit == task.commit
+    return Condition("ci", green, f"the repository's CI is {found.state}: {found.detail}")
 
 
 def blemishes(task: Task) -> list[str]:
@@ -143,6 +157,7 @@ def _independent(task: Task) -> Condition:
 
 def _unopposed(task: Task) -> Condition:
     standing = [f"{verdict.role} {verdict.run or ''}".strip() + f": {verdict.objections[0]}" for verdict in fails(task)]
+    standing += ["a collaborator's comment has not been dealt with"] if task.comments else []
     return Condition("unopposed", not standing, "; ".join(standing) or "no fail stands on this tree")
 
 

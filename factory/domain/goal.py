@@ -46,6 +46,8 @@ class Goal(Record, frozen=True):
     effort: Effort = Effort()
     end: Literal["done", "cancelled"] | None = None
     end_reason: str = ""
+    issue: int | None = None
+    """The forge's issue that it came from."""
 
     @property
     def about(self) -> About:

@@ -65,6 +65,8 @@ def setback(task: Task, policy: Policy) -> str:
     reasons = gate.blemishes(task)
     reasons += [check.summary] if check and not check.passed else []
     reasons += [f"{verdict.role}: {verdict.objections[0]}" for verdict in gate.fails(task)]
+    reasons += [gate.ci(task).evidence] if policy.hosted and (ci := gate.current_ci(task)) and ci.state == "red" else []
+    reasons += ["a collaborator commented on its pull request"] if task.comments else []
     return "; ".join(reasons)
 
 
@@ -85,13 +87,23 @@ def _under_review(task: Task, policy: Policy) -> Standing:
         return Standing("reviewing", roles=reviewers)
     if wanted("judge"):
         return Standing("judging", roles=("judge",))
-    match [condition for condition in gate.conditions(task, policy) if not condition.met]:
+    match [condition for condition in gate.conditions(task, policy) if not condition.met and condition.name != "ci"]:
         case []:
-            return Standing("landing")
+            return _on_the_forge(task) if policy.hosted else Standing("landing")
         case [only] if only.name == "approval":
             return Standing("held", f"it needs your approval: {only.evidence}", command=f"factory approve {task.id}")
         case unmet:
             return Standing("held", unmet[0].evidence, command=f"factory why {task.id}")
+
+
+def _on_the_forge(task: Task) -> Standing:
+    ci, condition = gate.current_ci(task), gate.ci(task)
+    if ci and ci.state == "late":
+        return Standing("held", condition.evidence, command=f"factory retry {task.id}")
+    if condition.met and task.pull and task.pull.mergeable == "blocked":
+        reason = "the base's protection needs a person's approval, or something else that only a person can give"
+        return Standing("held", reason, command=f"review {task.pull.url}")
+    return Standing("landing", "" if condition.met else condition.evidence)
 
 
 def _held(task: Task, hold: Hold) -> Standing:

@@ -2,6 +2,7 @@
 
 from factory.domain.checks import Recipe
 from factory.domain.config import Config
+from factory.domain.pull import Hosting
 from factory.domain.record import Record
 from factory.domain.task import Task
 
@@ -20,9 +21,12 @@ class Policy(Record, frozen=True):
     approve_all: bool = False
     max_diff_lines: int = 2000
     max_rounds: int = 3
+    squash: bool = False
+    hosted: bool = False
+    """Tasks have pull requests, whose CI must be green. Set when a token is first found, and not unset by losing it."""
 
     @classmethod
-    def of(cls, config: Config, project: str) -> "Policy":
+    def of(cls, config: Config, project: str, hosted: bool = False) -> "Policy":
         own = config.projects[project]
         return cls(
             check=own.check,
@@ -33,6 +37,8 @@ class Policy(Record, frozen=True):
             approve_all=own.autonomy == "approve",
             max_diff_lines=own.max_diff_lines,
             max_rounds=config.max_rounds,
+            squash=own.squash,
+            hosted=hosted and own.on_github,
         )
 
     def recipe(self, *tasks: Task) -> Recipe:
@@ -55,6 +61,8 @@ class Landing(Record, frozen=True):
     tasks: tuple[str, ...]
     checks: tuple[str, ...]
     """The runs in which this tree passed."""
+    via: str | None = None
+    """The head of the pull request, when the forge is to merge that and make its own commit in place of `new`."""
 
 
 class Trouble(Record, frozen=True):
@@ -79,6 +87,13 @@ class Project(Record, frozen=True):
     lost_swaps: int = 0
     check_seconds: float = 0
     lessons: tuple[str, ...] = ()
+    hosting: Hosting = Hosting()
+    published: int = 0
+    """The last event that the forge shows."""
+    unpublished: int = 0
+    """How many since then it should hear of."""
+    watcher: str | None = None
+    """The run that last caught up with the forge."""
 
     @property
     def patience(self) -> float:

@@ -7,6 +7,7 @@ from factory.domain.checks import Check, Recipe
 from factory.domain.config import Tier
 from factory.domain.errors import BadInput
 from factory.domain.packet import Criterion
+from factory.domain.pull import Pull
 from factory.domain.record import Record
 from factory.domain.work import About, Effort, Hold, Message
 
@@ -136,6 +137,13 @@ class Task(Record, frozen=True):
     """Its merge commit, from the moment that the landing is decided."""
     end: Literal["merged", "cancelled"] | None = None
     end_reason: str = ""
+
+    pull: Pull | None = None
+    comments: tuple[str, ...] = ()
+    """What collaborators wrote on its pull request that the coder has yet to deal with."""
+    comments_shown: int = 0
+    heard: tuple[str, ...] = ()
+    """The forge's ids of every comment that has been taken in."""
 
     @property
     def about(self) -> About:

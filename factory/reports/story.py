@@ -9,7 +9,7 @@ from factory.domain.text import counted
 
 def tell(event: Event) -> str | None:
     """None for bookkeeping, which someone who follows the work does not need."""
-    return _of_goal(event) or _of_task(event) or _of_run(event) or _of_owner(event)
+    return _of_goal(event) or _of_task(event) or _of_forge(event) or _of_run(event) or _of_owner(event)
 
 
 def _of_goal(event: Event) -> str | None:
@@ -51,6 +51,19 @@ def _of_task(event: Event) -> str | None:
             return f"judge ordered a fresh review: {reason}"
         case f.Merged(merge):
             return f"merged as {merge[:8]}"
+    return None
+
+
+def _of_forge(event: Event) -> str | None:
+    match event.fact:
+        case f.PullSeen(pull) if pull.ci.detail:
+            return f"{pull.url or pull.branch}: CI is {pull.ci.state}: {pull.ci.detail}"
+        case f.Commented(_, text):
+            return f"on the pull request, {text}"
+        case f.Answered(text):
+            return f"coder answered: {text}"
+        case f.MergedOutside(by, commit):
+            return f"{by} merged it as {commit[:8]}, outside the gate"
     return None
 
 

@@ -34,6 +34,9 @@ class Repository(Protocol):
     def merge(self, base: str, commit: str, message: str) -> tuple[str, str]:
         """The merge commit and its tree. Raises Conflict."""
 
+    def squash(self, base: str, tree: str, message: str) -> str:
+        """A child of `base` that has this tree."""
+
     def contains(self, ancestor: str, descendant: str) -> bool: ...
 
     def adopt(self, task: Task, base: str, commit: str, check: str | None) -> Change:

@@ -4,7 +4,7 @@ import os
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from factory.domain.config import RuntimeConfig
+from factory.domain.config import FORGE_TOKENS, RuntimeConfig
 
 if TYPE_CHECKING:
     from factory.runtimes.base import Runtime
@@ -38,5 +38,5 @@ def credentials(config: RuntimeConfig | None = None) -> list[str]:
 
     config = config or RuntimeConfig()
     passed = [name for name in config.env if any(word in name.upper() for word in _SECRET_WORDS)]
-    names = dict.fromkeys([*passed, config.key_env or "", *VARIABLES, *DEFAULTS.values()])
+    names = dict.fromkeys([*passed, config.key_env or "", *VARIABLES, *DEFAULTS.values(), *FORGE_TOKENS])
     return [value for name in names if (value := os.environ.get(name, "").strip())]

@@ -27,5 +27,5 @@ def adopt_policies(store: Store, source: Configured) -> None:
 
 
 def _changed(store: Store, config: Config) -> dict[str, Policy]:
-    policies = {name: Policy.of(config, name) for name in config.projects}
+    policies = {name: Policy.of(config, name, store.project(name).policy.hosted) for name in config.projects}
     return {name: policy for name, policy in policies.items() if policy != store.project(name).policy}

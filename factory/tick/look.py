@@ -45,11 +45,13 @@ def _read(store: Store, world: World) -> tuple[Snapshot, Head]:
         tasks = {task.id: task for task in store.views.where(Task, OPEN_TASKS)}
         goals = {goal.id: goal for goal in store.views.where(Goal, OPEN_GOALS)}
         ended = {id for task in tasks.values() if not task.started for id in task.after if id not in tasks}
+        projects = {project.id: project for project in store.views.where(Project)}
+        ended |= {project.hosting.repair for project in projects.values() if project.hosting.repair}
         status = "select status from tasks where number = ?"
         snapshot = Snapshot(
             world.config,
             store.controls(),
-            {project.id: project for project in store.views.where(Project)},
+            projects,
             goals,
             tasks,
             store.active_runs(),

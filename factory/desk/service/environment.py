@@ -23,6 +23,7 @@ _ACCOUNTS = (
     # Credentials that compete, so that a new one must oust the others, and the endpoints that they are sent to.
     (account.VARIABLES, ("ANTHROPIC_BASE_URL",)),
     (("GH_TOKEN", "GITHUB_TOKEN"), ("GH_HOST",)),
+    (("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"), ()),
     (("NOMAD_TOKEN",), ("NOMAD_ADDR",)),
 )
 _SETTINGS = re.compile(

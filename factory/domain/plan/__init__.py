@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from factory.domain.plan import goals, queue, staffing, tasks, upkeep
+from factory.domain.plan import goals, pulls, queue, staffing, tasks, upkeep
 from factory.domain.plan.spawn_gate import SpawnGate
 from factory.domain.plan.steps import Plan, Step, Wait, Want
 from factory.domain.run import Run
@@ -12,6 +12,7 @@ from factory.domain.snapshot import Snapshot
 
 def plan(snapshot: Snapshot, now: float) -> Plan:
     steps = list(_steps(snapshot, now))
+    snapshot = snapshot._replace(runs=[run for run in snapshot.runs if not pulls.only_watches(run, snapshot)])
     wants = [step for step in steps if isinstance(step, Want)]
     steps += SpawnGate(snapshot, now).admit(wants)
     steps += upkeep.export(snapshot, now, idle=not snapshot.runs and all(isinstance(s, Wait | Want) for s in steps))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from factory.domain import facts, lifecycle
 from factory.domain.checks import Check
 from factory.domain.outcomes import assess
-from factory.domain.plan import upkeep
+from factory.domain.plan import pulls, upkeep
 from factory.domain.plan.steps import CatchUp, Land, Settle, Start, Step, Wait, Want, log
 from factory.domain.plan.tasks import investigate, rule
 from factory.domain.project import Base, Project
@@ -23,6 +23,10 @@ MAX_LOST_SWAPS = 3
 
 
 def members(project: Project, snapshot: Snapshot) -> list[Task]:
+    return pulls.admitted(project, _approved(project, snapshot), snapshot)
+
+
+def _approved(project: Project, snapshot: Snapshot) -> list[Task]:
     """The approved tasks: repairs of a red base first, then in the order in which they were approved."""
     held_goals = {goal.id for goal in snapshot.goals.values() if goal.hold}
     tasks = (task for task in snapshot.tasks.values() if task.project == project.id and task.goal not in held_goals)
@@ -45,7 +49,9 @@ def steps(project: Project, snapshot: Snapshot, now: float) -> Iterator[Step]:
     if project.landing:
         yield from _settle(project, snapshot, now)
         return
-    queue = members(project, snapshot)
+    approved = _approved(project, snapshot)
+    yield from pulls.waits(project, approved, snapshot, now)
+    queue = pulls.admitted(project, approved, snapshot)
     if stopped := _stopped(project, snapshot, now):
         yield from (stopped._replace(subject=task.id) for task in queue)
         return
@@ -95,7 +101,7 @@ def _stopped(project: Project, snapshot: Snapshot, now: float) -> Wait | None:
         return Wait("", f"its repository cannot be read: {project.unreachable.reason}")
     if project.obstructed and (due := upkeep.retry_at(project.obstructed)) > now:
         return Wait("", project.obstructed.reason, "factory tick", owner=True, until=due)
-    if project.id in snapshot.remote and upkeep.is_stale(project, now):
+    if project.id in snapshot.remote and upkeep.is_stale(project, now) and not pulls.is_watched(project, snapshot):
         return Wait("", "its repository is being fetched")
     return None
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from factory.domain import currency
 from factory.domain.goal import Goal
+from factory.domain.plan import pulls
 from factory.domain.plan.steps import Kill, Recur, Start, Step, Stop, Wait
 from factory.domain.project import Project, Trouble
 from factory.domain.run import ChoreRole, Order, Run
@@ -72,7 +73,8 @@ def has_work(project: Project, snapshot: Snapshot) -> bool:
 
 def sync(project: Project, snapshot: Snapshot, now: float) -> Iterator[Step]:
     """A repository on this machine is read by the tick itself. One across a network needs a run."""
-    if project.landing or not has_work(project, snapshot) or is_fetching(project, snapshot):
+    wanted = has_work(project, snapshot) or pulls.needs_watching(project, snapshot)
+    if project.landing or not wanted or is_fetching(project, snapshot):
         return
     trouble = project.unreachable
     if project.id not in snapshot.remote:
@@ -80,7 +82,7 @@ def sync(project: Project, snapshot: Snapshot, now: float) -> Iterator[Step]:
             yield unreachable(project, trouble, None)
     elif trouble and retry_at(trouble) > now:
         yield unreachable(project, trouble, retry_at(trouble))
-    elif trouble or is_stale(project, now):
+    elif trouble or is_stale(project, now) or pulls.is_due(project, now):
         yield Start(About(project.id), Order("sync"))
 
 

@@ -18,10 +18,16 @@ class Walk:
     def verify(self, before_fetch: int) -> None:
         first_seen = self._ledger.first_seen.get(self._project)
         before_log, excused = first_seen is None, False
+        under_way = self._ledger.under_way(self._project)
         for commit in self._branch.commits:
             before_log = before_log or commit.commit == first_seen
             excused = excused or commit.commit.startswith(self._excused)
-            if merge := self._ledger.tick_off(commit.commit):
+            merge = self._ledger.tick_off(commit.commit)
+            if not merge and under_way and commit.trailers.get(LOG) == under_way.trailers[LOG]:
+                merge = under_way
+            if merge and merge.by_forge and commit.commit.startswith(self._excused):
+                self.history.excused.add(commit.commit, commit.subject)
+            elif merge:
                 self._match(commit, merge)
             elif TASK in commit.trailers or LOG in commit.trailers:
                 self._unknown(commit, before_log, excused)
@@ -36,9 +42,12 @@ class Walk:
             raise IntegrityError(
                 f"{what} pins the log at event {anchor}, where it now reads {merge.trailers[LOG]}: it was rewritten"
             )
-        for key in sorted({*merge.trailers, *commit.trailers}):
+        ours = (key for key in commit.trailers if key.startswith("Factory-") or not merge.by_forge)
+        for key in sorted({*merge.trailers, *ours}):
             if (stated := commit.trailers.get(key)) != (logged := merge.trailers.get(key)):
                 raise IntegrityError(f"{what} says `{key}: {stated}`, and the log says {logged}")
+        if commit.parents != merge.parents and len(merge.parents) == 1:
+            raise IntegrityError(f"{what} is not a squash onto {merge.parents[0][:12]}, where it was checked")
         if commit.parents != merge.parents:
             raise IntegrityError(f"{what} is not the merge of the approved commit {merge.parents[1][:12]} and the base")
         if merge.tree not in (None, commit.tree):

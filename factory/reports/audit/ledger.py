@@ -14,10 +14,12 @@ class Merge(Record, frozen=True):
     commit: str
     task: str
     base: str
-    parents: tuple[str, str]
+    parents: tuple[str, ...]
     tree: str | None
     """Known for the last commit of a landing: the tree that was checked."""
     trailers: dict[str, str]
+    by_forge: bool = False
+    """The forge makes the commit, so its name is known only once it has landed."""
 
 
 class Ledger:
@@ -32,6 +34,18 @@ class Ledger:
     def decided(self, project: str, merge: Merge) -> None:
         record = msgspec.json.encode(merge)
         self._sql("replace into merges (id, project, record) values (?, ?, ?)", (merge.commit, project, record))
+
+    def under_way(self, project: str) -> Merge | None:
+        """What the forge has been asked to merge, and may have."""
+        row = self._sql("select record from merges where project = ? and ended is null", (project,)).fetchone()
+        merge = msgspec.json.decode(row[0], type=Merge) if row else None
+        return merge if merge and merge.by_forge else None
+
+    def made(self, project: str, commit: str) -> None:
+        if not (merge := self.under_way(project)):
+            raise ValueError("the forge was not asked to merge anything")
+        self._sql("delete from merges where id = ?", (merge.commit,))
+        self.decided(project, msgspec.structs.replace(merge, commit=commit))
 
     def ended(self, project: str, seq: int, landed: bool) -> None:
         self._sql("update merges set ended = ?, landed = ? where project = ? and ended is null", (seq, landed, project))

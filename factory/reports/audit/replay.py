@@ -58,6 +58,9 @@ class Replay:
                 self.ledger.first_seen.setdefault(project, base.commit)
             case facts.LandingDecided(landing):
                 self._decided(self.store.project(project), landing, following)
+            case facts.Landed(str(commit)):
+                self.ledger.made(project, commit)
+                self.ledger.ended(project, self.head.seq, True)
             case facts.Landed() | facts.LandingAbandoned():
                 self.ledger.ended(project, self.head.seq, isinstance(event.fact, facts.Landed))
             case facts.Merged(merge) if not (self.ledger.landed(merge) or self.ledger.is_unlogged(merge)):
@@ -78,9 +81,14 @@ class Replay:
         for task, event in zip(case.tasks, following, strict=False):
             if not isinstance(event.fact, facts.Boarded) or event.about != task.about:
                 break
-            commit, parents = event.fact.merge, (tip, task.commit or "")
+            if landing.via and landing.via != (task.pull and task.pull.head):
+                raise IntegrityError(f"{what} by merging {landing.via[:12]}, which is not its pull request's head")
+            commit = event.fact.merge
+            parents = (tip,) if case.policy.squash else (tip, landing.via or task.commit or "")
             tree = landing.tree if commit == landing.new else None
-            merge = Merge(commit, task.id, project.base.name, parents, tree, case.trailers(task, anchor))
+            merge = Merge(
+                commit, task.id, project.base.name, parents, tree, case.trailers(task, anchor), bool(landing.via)
+            )
             self.ledger.decided(project.id, merge)
             tip = commit
         if tip != landing.new:
