@@ -31,6 +31,8 @@ def _report(desk: Desk, id: str) -> str:
 def approve(id: str, commit: str | None, false_alarm: bool) -> None:
     """Release a hold on a task's current commit, or on a goal. It never replaces a verdict.
 
+    A goal that is held for the gaps that its pm found is closed as done.
+
     Exits 4 if it is still held afterwards, for something that an approval does not settle.
 
     \b

@@ -13,7 +13,7 @@ from factory.domain.goal import Goal, Staffing
 from factory.domain.project import MAX_LESSON
 from factory.domain.run import Outcome, Run
 from factory.domain.task import Assessment, Finding, Task, Verdict, VerdictRole
-from factory.domain.work import FACTORY, OWNER, About, Hold
+from factory.domain.work import OWNER, About, Hold
 
 MAX_AUDITS = 3
 """Gaps go back to the lead twice."""
@@ -184,5 +184,6 @@ def _audit(run: Run, goal: Goal, review: results.Review) -> Conclusion:
     gaps += [f"{each.id} is not met: {each.evidence}" for each in review.criteria if not each.met]
     told: list[Fact] = [facts.GoalAudited(review.summary, tuple(gaps))]
     if goal.pruned or goal.audits + 1 >= MAX_AUDITS:
-        told.append(facts.Held(Hold(FACTORY, f"the audit found gaps: {'; '.join(gaps)}")))
+        choice = f"`factory approve {goal.id}` closes it as it is, and an answer has the gaps planned"
+        told.append(facts.Held(Hold("pm", f"the audit found gaps ({choice}): {'; '.join(gaps)}")))
     return _only("failed", run, *told)

@@ -231,8 +231,8 @@ def project(project: Project, event: Event) -> Project:
             return replace(project, check_seconds=seconds[0])
         case f.Retried():
             return replace(project, synced=0)  # The owner may just have mended the base.
-        case f.LessonsSet(lessons):
-            return replace(project, lessons=lessons)
+        case f.LessonsSet(lessons, pinned):
+            return replace(project, lessons=lessons, pinned=pinned)
     return _landing(project, event)
 
 

@@ -245,6 +245,8 @@ class LandingAbandoned(Fact, frozen=True):
 
 class LessonsSet(Fact, frozen=True):
     lessons: tuple[str, ...]
+    pinned: tuple[str, ...] = ()
+    """Those that the owner wrote or reworded."""
 
 
 # Hosted projects

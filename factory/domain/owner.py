@@ -41,6 +41,8 @@ def _change(task: Task, commit: str | None) -> Change:
 def approve(work: Task | Goal, commit: str | None, false_alarm: bool) -> Sequence[Fact]:
     """Releases a hold. It never replaces a verdict."""
     released = [facts.Released()] if work.hold else []
+    if isinstance(work, Goal) and work.hold and work.hold.by == "pm" and not work.planned:
+        return [*released, facts.GoalAudited(f"The owner accepted it with these gaps: {'; '.join(work.gaps)}")]
     if isinstance(work, Goal) or (not work.change and commit is None):
         if not released:
             raise Refused(f"nothing about {work.id} waits for your approval")

@@ -1,5 +1,7 @@
 """A project as the log knows it: the gate's policy, the base, and the landing under way."""
 
+from collections.abc import Iterable
+
 from factory.domain.checks import Recipe
 from factory.domain.config import Config
 from factory.domain.pull import Hosting
@@ -87,6 +89,7 @@ class Project(Record, frozen=True):
     lost_swaps: int = 0
     check_seconds: float = 0
     lessons: tuple[str, ...] = ()
+    pinned: tuple[str, ...] = ()
     hosting: Hosting = Hosting()
     published: int = 0
     """The last event that the forge shows."""
@@ -99,3 +102,9 @@ class Project(Record, frozen=True):
     def patience(self) -> float:
         """Seconds that one command may take: generous until the check has been timed, and for a slow one."""
         return max(600, 4 * self.check_seconds) if self.check_seconds else 1800
+
+    def lessons_with(self, learned: Iterable[str]) -> tuple[str, ...]:
+        """The agents' oldest make room. The owner's never do."""
+        lessons = dict.fromkeys([*self.lessons, *learned])
+        evicted = [lesson for lesson in lessons if lesson not in self.pinned][: max(0, len(lessons) - MAX_LESSONS)]
+        return tuple(lesson for lesson in lessons if lesson not in evicted)

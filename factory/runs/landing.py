@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from factory.domain import facts
 from factory.domain.errors import IntegrityError
 from factory.domain.landing import Case
-from factory.domain.project import MAX_LESSONS, Landing, Policy
+from factory.domain.project import Landing, Policy
 from factory.domain.work import OWNER, About
 from factory.forges.base import BaseMoved, Obstructed
 from factory.runs.world import Repository
@@ -98,5 +98,5 @@ def _finish(store: Store, name: str, landing: Landing, end: facts.Landed | facts
             if not landed and task.goal and store.goal(task.goal).end:
                 store.append(task.about, facts.Cancelled(OWNER, f"with its goal {task.goal}"))
         if landed and (learned := [lesson for task in tasks for lesson in task.lessons]):
-            lessons = tuple(dict.fromkeys([*store.project(name).lessons, *learned]))
-            store.append(About(name), facts.LessonsSet(lessons[-MAX_LESSONS:]))
+            project = store.project(name)
+            store.append(About(name), facts.LessonsSet(project.lessons_with(learned), project.pinned))

@@ -70,8 +70,8 @@ def _check(task: Task, change: Change, project: Project, snapshot: Snapshot, now
         yield from (Want(task, own), *baseline)
     elif outcome.colour == "green":
         yield from baseline or [ruling]
-    elif any(step.kind == "proof" and not step.passed for step in outcome.steps):
-        yield ruling
+    elif (task.proposal and task.approved) or any(step.kind == "proof" and not step.passed for step in outcome.steps):
+        yield ruling  # The base cannot pass a proof, nor the check that this task brought.
     else:
         fork = Base("", change.fork, change.fork_tree)
         found: list[Step] = list(investigate(task, own, outcome, fork, snapshot, now))
