@@ -9,6 +9,8 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from factory.web import peer
+
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 PUBLIC = ("/healthz", "/manifest.webmanifest")
 YEAR = 365 * 24 * 3600
@@ -27,9 +29,8 @@ class Door:
         """`locked` is the page for a visitor without the token."""
         self._app, self._token, self._locked = app, token, locked
         self._hosts = {*LOOPBACK, *(host.lower() for host in hosts)}
-        digest = hmac.new(token.encode(), b"cookie", "sha256").hexdigest()
         # Cookies ignore ports, so each factory that is reached through localhost needs a name of its own.
-        self._cookie, self._pass = f"factory-{digest[:8]}", digest[8:]
+        self._cookie = f"factory-{self._sign('cookie')[:8]}"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def stamped(message: Message) -> None:
@@ -50,8 +51,8 @@ class Door:
             return None
         if _same(request.query_params.get("token", ""), self._token):
             return None if path.endswith(".json") or path == "/events" else self._trade(request)
-        bearer = request.headers.get("authorization", "")
-        if _same(request.cookies.get(self._cookie, ""), self._pass) or _same(bearer, f"Bearer {self._token}"):
+        bearer, cookie = request.headers.get("authorization", ""), request.cookies.get(self._cookie, "")
+        if _same(bearer, f"Bearer {self._token}") or _same(cookie, self._pass(request)):
             return None
         return Response(self._locked, 401, {"www-authenticate": "Bearer"}, "text/html")
 
@@ -65,8 +66,15 @@ class Door:
         query = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
         path = "/" + quote(request.scope["path"].lstrip("/"))
         response = RedirectResponse(f"{path}?{query}" if query else path, 303)
-        response.set_cookie(self._cookie, self._pass, max_age=YEAR, httponly=True, samesite="lax")
+        response.set_cookie(self._cookie, self._pass(request), max_age=YEAR, httponly=True, samesite="lax")
         return response
+
+    def _pass(self, request: Request) -> str:
+        """A browser sends it to every port of this host, so it is good only from the account that it was given to."""
+        return self._sign(f"account {peer.account(request.scope['client'], request.scope['server'])}")
+
+    def _sign(self, words: str) -> str:
+        return hmac.new(self._token.encode(), words.encode(), "sha256").hexdigest()
 
 
 def _same(given: str, wanted: str) -> bool:

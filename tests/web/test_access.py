@@ -1,14 +1,19 @@
 """Who may see what, on a real server."""
 
+import asyncio
 import os
 import signal
+import socket
 import stat
 import subprocess
 
 import psutil
 import pytest
+from starlette.responses import Response
 
 from factory.host import token
+from factory.web import peer
+from factory.web.door import Door
 from factory.web.visit import twin_of
 from tests.support.factory import FACTORY
 from tests.web.site import serving
@@ -39,6 +44,28 @@ def test_the_url_trades_its_token_for_a_cookie(demo):
     cookie = answer.headers["set-cookie"]
     assert "HttpOnly" in cookie and "SameSite=lax" in cookie and demo.token not in cookie
     assert "legacy_orders" in demo.get("/tasks?status=held", {"Cookie": cookie.partition(";")[0]}).text
+
+
+def test_the_kernel_says_whose_a_connection_is():
+    with socket.create_server(("127.0.0.1", 0)) as server, socket.create_connection(server.getsockname()) as client:
+        assert peer.account(client.getsockname(), server.getsockname()) == os.geteuid()
+        assert peer.account(("127.0.0.1", 0), server.getsockname()) is None
+
+
+def test_a_cookie_is_good_only_from_the_account_that_traded_for_it(monkeypatch):
+    """Only root can act as a second account, so here a client's port stands for its uid."""
+    monkeypatch.setattr(peer, "account", lambda client, _: client[1])
+    door = Door(Response("data"), "secret", (), "locked")
+
+    def ask(uid, query=b"", cookie=b""):
+        sent = asyncio.Queue()
+        scope = {"type": "http", "method": "GET", "path": "/", "query_string": query, "client": ("", uid)}
+        scope |= {"server": ("", 0), "headers": [(b"host", b"localhost"), (b"cookie", cookie)]}
+        asyncio.run(door(scope, None, sent.put))
+        return sent.get_nowait()
+
+    cookie = dict(ask(1000, b"token=secret")["headers"])[b"set-cookie"].partition(b";")[0]
+    assert [ask(uid, cookie=cookie)["status"] for uid in (1000, 1001, None)] == [200, 401, 401]
 
 
 def test_the_trade_stays_on_this_host(demo):
