@@ -5,8 +5,6 @@ and timed to the last byte. A page of one record shows the newest; one row walks
 seen, so that each diff is read from git. Memory is the larger server's peak resident set after all of that and 50
 streams. The tick is `factory tick`, after an event that wakes every stream, on the large history: in turns with 50
 open streams and with none. Building the large history takes a minute or two, once.
-
-The 90-day charts have no target for their ratio, which is still shown: the small history has only four days to draw.
 """
 
 import time
@@ -25,7 +23,6 @@ from tests.web.site import serving
 SMALL, LARGE = 100, 10_000
 SAMPLES = 80
 STREAMS = 50
-QUARTER = "/insights?period=90d"
 PAGES = (
     "/",
     "/?org=growth",
@@ -40,7 +37,7 @@ PAGES = (
     "/agents",
     "/runs/{run}",
     "/insights",
-    QUARTER,
+    "/insights?period=13w",
     "/log",
     "/log?kind=merged&project=shop",
     "/log?org=growth",
@@ -53,9 +50,7 @@ def measure(folder):
         for page in PAGES:
             before, after = p95s(page, small, large)
             yield Row(f"`{page}`, p95", after, "ms", at_most=25)
-            yield Row(
-                f"`{page}`, p95", after, "ms", f"at {SMALL} tasks", before, at_most=None if page == QUARTER else 2
-            )
+            yield Row(f"`{page}`, p95", after, "ms", f"at {SMALL} tasks", before, at_most=2)
         watched, alone = side_by_side(10, lambda: tick(homes[1], large, STREAMS), lambda: tick(homes[1], large, 0))
         yield Row(f"A tick with {STREAMS} open streams", watched, "ms", "with none", alone, at_most=1.1)
         peak = Path(f"/proc/{large.process.pid}/status").read_text().partition("VmHWM:")[2].split()[0]

@@ -29,16 +29,18 @@ class Scope(NamedTuple):
     def of_work(self, indexed: bool = True) -> Clause:
         return _matching(self._asdict(), indexed)
 
-    def of_history(self, store: Store, indexed: bool = True) -> Clause:
+    def of_history(self, store: Store, table: str, before: int | None, indexed: bool = True) -> Clause:
         """For runs and events, which have an org only through their task or goal."""
-        own = _matching({"project": self.project}, indexed)
         if self.org is None:
-            return own
+            return every(_matching({"project": self.project}, indexed), _before("rowid", before))
         if not store.value("select 1 from tasks where org = ? limit 1 offset ?", self.org, FEW):
             listed = "{0} in (select id from {0}s where org = ?)"
-            return every(own, (f"{listed.format('task')} or {listed.format('goal')}", [self.org] * 2))
+            theirs = f"{listed.format('task')} or {listed.format('goal')}", [self.org] * 2
+            return every(theirs, _matching({"project": self.project}, indexed=False), _before("rowid", before))
         org = "(select org from {0}s as its where its.number = cast(substr({0}, 3) as int))"
-        return every(own, (f"coalesce({org.format('task')}, {org.format('goal')}) = ?", [self.org]))
+        theirs = f"coalesce({org.format('task')}, {org.format('goal')}) = ?", [self.org]
+        start = _past_silence(store, table, self.org, before)
+        return every(theirs, _matching({"project": self.project}, indexed), _before("rowid", start))
 
 
 class Page(NamedTuple):
@@ -84,7 +86,7 @@ def with_progress(store: Store, goals: Sequence[Json]) -> list[Json]:
 def runs(store: Store, scope: Scope, role: str | None, before: int | None) -> Page:
     """Those that have ended."""
     roles = ("role = ?", [role]) if role else (f"+role not in {CHORES}", [])
-    condition, params = every(scope.of_history(store), roles, ("+ended is not null", []), _before("number", before))
+    condition, params = every(scope.of_history(store, "runs", before), roles, ("+ended is not null", []))
     found = store.views.where(Run, f"{condition} order by number desc limit {SIZE + 1}", *params)[::-1]
     return _page([run_row(run) for run in found], [run.number for run in found])
 
@@ -112,8 +114,7 @@ def events(store: Store, scope: Scope, kind: str | None, about: str | None, befo
     condition, params = every(
         listings.matching({ids.kind_of(about): about} if about else {}),
         _matching({"kind": kind}, indexed=not about),
-        scope.of_history(store, indexed=not (about or kind)),
-        _before("seq", before),
+        scope.of_history(store, "events", before, indexed=not (about or kind)),
     )
     newest = f"seq in (select seq from events where {condition} order by seq desc limit {SIZE + 1})"
     found = list(store.rows(newest, *params))[::-1]
@@ -130,6 +131,15 @@ def _search(store: Store, kind: ids.Kind, words: str | None) -> Clause:
     found = " and ".join(["title like ? escape '!'"] * len(patterns))
     numbers = [row["number"] for row in store.query(f"select number from {kind}s where {found} limit {FEW}", *patterns)]
     return (found, patterns) if len(numbers) == FEW else (f"number in ({', '.join(map(str, numbers))})", [])
+
+
+def _past_silence(store: Store, table: str, org: str, before: int | None) -> int | None:
+    """A scan for an org that has filed nothing lately starts at its last row, found by one look at each task."""
+    if store.value("select 1 from tasks where org = ? and number > (select max(number) from tasks) - ?", org, FEW):
+        return before
+    last = "select max((select max(rowid) from {0} where {1} = its.id)) from {1}s as its where org = ?"
+    end = 1 + max(store.value(last.format(table, kind), org) or 0 for kind in ("task", "goal"))
+    return end if before is None else min(end, before)
 
 
 def _matching(filters: Mapping[str, object], indexed: bool) -> Clause:

@@ -1,4 +1,4 @@
-"""Bar charts by day. Positions are percentages, so a chart fits any width and its text keeps its size."""
+"""Bar charts by day or week. Positions are percentages, so a chart fits any width and its text keeps its size."""
 
 import math
 from collections.abc import Sequence

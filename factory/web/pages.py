@@ -15,9 +15,10 @@ from factory.domain.run import AGENTS, CHECKS, CHORES
 from factory.host.locks import is_held
 from factory.reports import board, browse, cost, dossiers, limits, overview, scorecard, series, totals
 from factory.reports.listings import Json
+from factory.store.tallies import DAY, WEEK, start_of
 from factory.web.visit import Visit
 
-PERIODS = {"7d": "7 days", "30d": "30 days", "90d": "90 days"}
+PERIODS = {"7d": "7 days", "30d": "30 days", "13w": "13 weeks"}
 TASK_STATUSES, GOAL_STATUSES = ("open", *get_args(TaskStatus)), ("open", *get_args(GoalStatus))
 ROLES = (*AGENTS, *CHECKS, *CHORES)
 
@@ -105,11 +106,12 @@ def run(visit: Visit) -> Json:
 
 def insights(visit: Visit) -> Json:
     store, period = visit.store, visit.choice("period", PERIODS) or "30d"
-    today = store.clock() // board.DAY * board.DAY
-    scope = totals.Scope.of(period, today + board.DAY, *visit.scope)  # Whole days, so that the charts add up.
+    each, span = ("week", WEEK) if period.endswith("w") else ("day", DAY)
+    scope = totals.Scope.of(period, start_of(span, store.clock()) + span, *visit.scope)  # Only whole bars.
     return {
         "period": period,
-        "days": series.days(store, scope),
+        "each": each,
+        "series": series.days(store, scope, span),
         "quality": scorecard.scorecard(store, scope),
         "cost": cost.cost(store, scope, limit=0),
     }

@@ -80,8 +80,17 @@ def test_a_project_or_an_org_narrows_every_page(demo, scope):
     assert {row["project"] for row in rows} == {"docs-site"}
     assert state["needs"] == state["queue"] == []
     merged = every(demo, f"/tasks.json?status=merged&{scope}", "tasks")
-    assert sum(day["merged"] for day in demo.json(f"/insights.json?period=90d&{scope}")["days"]) == len(merged)
+    assert sum(week["merged"] for week in demo.json(f"/insights.json?period=13w&{scope}")["series"]) == len(merged)
     assert f'href="/tasks?{scope}"' in demo.get(f"/?{scope}").text
+
+
+@pytest.mark.parametrize(("period", "bars"), [("7d", 7), ("30d", 30), ("13w", 13)])
+def test_the_charts_add_up_to_the_totals(demo, period, bars):
+    data = demo.json(f"/insights.json?period={period}")
+    assert len(data["series"]) == bars
+    assert sum(each["merged"] for each in data["series"]) == data["quality"]["overall"]["merged"] > 0
+    assert sum(each["tokens"] for each in data["series"]) == data["cost"]["total"]["tokens"]
+    assert f"Dollars a {data['each']}" in demo.get(f"/insights?period={period}").text
 
 
 def test_a_scan_finds_the_same_rows_as_a_lookup(store, coder, monkeypatch):
@@ -91,6 +100,23 @@ def test_a_scan_finds_the_same_rows_as_a_lookup(store, coder, monkeypatch):
         monkeypatch.setattr(browse, "FEW", size)
         assert [row["seq"] for row in browse.events(store, Scope(org="growth"), None, None, None).rows] == [4, 3]
         assert [row["id"] for row in browse.work(store, "task", Scope(), None, "door", None).rows] == ["T-0001"]
+
+
+def test_a_dormant_orgs_log_costs_no_more_as_others_go_on(store, monkeypatch):
+    def look(before=None):
+        steps = []
+        store.connection.set_progress_handler(lambda: steps.append(1), 1)
+        return [row["seq"] for row in browse.events(store, Scope(org="old"), None, None, before).rows], len(steps)
+
+    monkeypatch.setattr(browse, "FEW", 1)
+    for number, org in enumerate(["old", "old", None], 1):
+        store.append(other := About("shop", None, f"T-{number:04}"), facts.TaskFiled(Brief("Work"), org=org))
+    store.append(other._replace(task="T-0001"), facts.Said("owner", "A late word"))
+    store.append(other, *[facts.Said("owner", "More")] * 10)
+    found, steps = look()
+    store.append(other, *[facts.Said("owner", "More")] * 500)
+    assert (found, look(before=4)[0]) == ([4, 2, 1], [2, 1])
+    assert look()[1] < 2 * steps
 
 
 def test_a_tasks_page_has_its_gate_rounds_findings_diff_and_output(demo):
@@ -149,6 +175,10 @@ def test_the_stoplight_follows_an_agents_silence(home, store, coder, silence, li
     store.clock = lambda: now
     (home.run(coder.run) / "progress.json").write_bytes(msgspec.json.encode(Progress(now - silence, "Bash make")))
     assert [tile["light"] for tile in overview.tiles(store, home, Scope())] == [light]
+
+
+def test_a_run_that_has_written_nothing_yet_can_be_followed_from_its_start(site, coder):
+    assert site.json("/runs/r1.json")["run"]["transcript"] == {"from": 0, "next": 0, "more": False, "lines": []}
 
 
 def test_a_long_transcript_comes_in_pages_and_a_live_one_opens_near_its_end(site, home, store, coder):
