@@ -120,10 +120,12 @@ class _Life:
             yield from self._check(setback != "check")
             if setback != "check":
                 yield from self._review(setback)
-        yield from self._verdict("judge", True)
         if self.job.stops == "approval":
-            self.store.append(self.about, f.Held(Hold("judge", self.job.objection)))
-        elif self.job.stops != "queue":
+            judge = yield from _run(self.studio, self.about, self._stamped(_order("judge")), self.job)
+            self.store.append(judge, f.Held(Hold("judge", self.job.objection)))
+            return
+        yield from self._verdict("judge", True)
+        if self.job.stops != "queue":
             yield from self._land()
 
     def _outcome(self, role: str, outcome: Outcome) -> Outcome | None:
