@@ -8,6 +8,7 @@ from factory.git.clone import Clone
 from factory.git.process import GitError
 
 LISTING_TIMEOUT = 60
+PUSH_OPTIONS = ("--quiet", "--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no")
 
 
 class RemoteForge:
@@ -15,7 +16,6 @@ class RemoteForge:
 
     def __init__(self, url: str, base: str | None, clone: Clone) -> None:
         self._url, self._base, self._clone = url, base, clone
-        self._git = clone.as_owner()
 
     def fetch(self) -> Base:
         return branch.mirror(self._clone, self._url, *self._look())
@@ -28,9 +28,8 @@ class RemoteForge:
         name, commit = self._look()
         ref = f"refs/heads/{name}"
         lease = f"--force-with-lease={ref}:{'' if commit is None and old == self._clone.empty_root() else old}"
-        options = ("--quiet", "--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no", lease)
         try:
-            self._git("push", *options, "--", self._url, f"{new}:{ref}")
+            self._clone.as_owner()("push", *PUSH_OPTIONS, lease, "--", self._url, f"{new}:{ref}")
         except GitError as error:
             now = self.fetch().commit  # The push may have arrived, and only its answer been lost.
             if self._clone.contains(new, now):
@@ -46,7 +45,7 @@ class RemoteForge:
 
     def _look(self) -> tuple[str, str | None]:
         """The base's name, and its commit if it has one yet."""
-        git = self._git._replace(timeout=LISTING_TIMEOUT)
+        git = self._clone.as_owner()._replace(timeout=LISTING_TIMEOUT)
         branches, default = {}, None
         for line in git("ls-remote", "--symref", "--", self._url, "HEAD", "refs/heads/*").split("\n"):
             value, _, ref = line.partition("\t")

@@ -11,6 +11,11 @@ from factory.store import Store
 
 def do(store: Store, world: LocalWorld, run: Run) -> None:
     match run.role, run.project:
+        case "sync" | "land", str(project) if _uses_github(store, world, project):
+            from factory.runs.hosted import land, link, sync  # Only these runs pay for ghapi.
+
+            linked = link.Link(store, world, project)
+            sync.watch(linked, world, run) if run.role == "sync" else land.settle(linked)
         case "sync", str(project):
             store.append(About(project), facts.BaseSeen(world.repository(project).fetch()))
         case "land", str(project):
@@ -25,3 +30,11 @@ def do(store: Store, world: LocalWorld, run: Run) -> None:
             store.append(run.about, export.export(store, world, world.config.export))
         case _:
             raise ValueError(f"{run.role} is not a chore")
+
+
+def _uses_github(store: Store, world: LocalWorld, name: str) -> bool:
+    """Once it has, a missing token is an error: going on without it would drop the wait for CI."""
+    project, access = store.project(name), world.repository(name).access
+    if project.landing and project.landing.via:
+        return True
+    return bool(access and (project.policy.hosted or world.config.projects[name].label or access.token))

@@ -5,10 +5,13 @@ Both steps go by the events and not by the views, so an edited view lands nothin
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from factory.domain import facts
 from factory.domain.errors import IntegrityError
 from factory.domain.landing import Case
 from factory.domain.project import Landing, Policy
+from factory.domain.task import Task
 from factory.domain.work import OWNER, About
 from factory.forges.base import BaseMoved, Obstructed
 from factory.runs.world import Repository
@@ -29,14 +32,18 @@ def decide(store: Store, repository: Repository, name: str, task_ids: Sequence[s
         head, merges = str(store.head()), []
         commit, built = project.base.commit, project.base.tree
         for task in case.tasks:
-            commit, built = repository.merge(commit, task.commit or "", case.message(task, head))
+            message = case.message(_defused(task) if case.policy.hosted else task, head)
+            merged, built = repository.merge(commit, task.commit or "", message)
+            commit = repository.squash(commit, built, message) if case.policy.squash else merged
             merges.append(commit)
         if built != tree:
             return
         checks = tuple(run.id for run in case.outcome.runs)
-        store.append(
-            About(name), facts.LandingDecided(Landing(project.base.commit, commit, tree, tuple(task_ids), checks))
-        )
+        pull = case.tasks[0].pull if case.policy.hosted and project.hosting.way == "merge" else None
+        if pull and (len(case.tasks) > 1 or pull.onto != project.base.commit):
+            return
+        landing = Landing(project.base.commit, commit, tree, tuple(task_ids), checks, pull.head if pull else None)
+        store.append(About(name), facts.LandingDecided(landing))
         for task, merge in zip(case.tasks, merges, strict=True):
             store.append(task.about, facts.Boarded(merge))
         if case.outcome.flaky:
@@ -45,6 +52,13 @@ def decide(store: Store, repository: Repository, name: str, task_ids: Sequence[s
                 f"The check is flaky: the tree that {', '.join(task_ids)} landed as failed in {runs}, and then passed."
             )
             store.append(About(name), facts.Noticed(name, text, f"factory watch {case.outcome.reds[0].id}"))
+
+
+def _defused(task: Task) -> Task:
+    """GitHub obeys a commit message too."""
+    from factory.forges.github.text import defused
+
+    return replace(task, summary=defused(task.summary), brief=replace(task.brief, title=defused(task.brief.title)))
 
 
 def _from_events(store: Store, name: str, task_ids: Sequence[str], tree: str) -> Case:
@@ -65,7 +79,7 @@ def _from_events(store: Store, name: str, task_ids: Sequence[str], tree: str) ->
 
 def settle(store: Store, repository: Repository, name: str) -> None:
     """Safe to repeat after a crash at any point: git knows whether the landing has happened."""
-    if not (landing := _pending(store, name)):
+    if not (landing := pending(store, name)):
         if store.project(name).landing:
             raise IntegrityError(f"the view of {name} has a landing that the log does not; run `factory audit`")
         return
@@ -74,27 +88,28 @@ def settle(store: Store, repository: Repository, name: str) -> None:
             repository.land(landing.old, landing.new)
     except (BaseMoved, Obstructed) as refusal:
         if not repository.has_landed(landing.new):
-            _finish(
+            finish(
                 store, name, landing, facts.LandingAbandoned(str(refusal) if isinstance(refusal, Obstructed) else None)
             )
             return
-    _finish(store, name, landing, facts.Landed())
+    finish(store, name, landing, facts.Landed())
 
 
-def _pending(store: Store, name: str) -> Landing | None:
+def pending(store: Store, name: str) -> Landing | None:
     latest = store.latest(facts.LandingDecided, facts.Landed, facts.LandingAbandoned, project=name)
     return latest.landing if isinstance(latest, facts.LandingDecided) else None
 
 
-def _finish(store: Store, name: str, landing: Landing, end: facts.Landed | facts.LandingAbandoned) -> None:
+def finish(store: Store, name: str, landing: Landing, end: facts.Landed | facts.LandingAbandoned) -> None:
     with store.transaction():
-        if _pending(store, name) != landing:
+        if pending(store, name) != landing:
             return
         store.append(About(name), end)
         tasks = [store.task(id) for id in landing.tasks]
         landed = isinstance(end, facts.Landed)
+        made = end.commit if isinstance(end, facts.Landed) else None
         for task in tasks:
-            store.append(task.about, facts.Merged(task.merge or "") if landed else facts.Unboarded())
+            store.append(task.about, facts.Merged(made or task.merge or "") if landed else facts.Unboarded())
             if not landed and task.goal and store.goal(task.goal).end:
                 store.append(task.about, facts.Cancelled(OWNER, f"with its goal {task.goal}"))
         if landed and (learned := [lesson for task in tasks for lesson in task.lessons]):

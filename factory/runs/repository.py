@@ -1,7 +1,7 @@
 """A project's clone and its forge, as the tick and the runs use them."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from msgspec.structs import replace
 
@@ -11,6 +11,7 @@ from factory.domain.config import Config
 from factory.domain.project import Base
 from factory.domain.task import Task
 from factory.forges import open_forge
+from factory.forges.github.access import Access, SignedInClone
 from factory.git.clone import Clone
 from factory.host.home import Home
 
@@ -18,10 +19,18 @@ from factory.host.home import Home
 class GitRepository:
     def __init__(self, home: Home, config: Config, project: str) -> None:
         self._config = config
-        self.clone = Clone(home.clone(project))
-        self.forge = open_forge(config.projects[project], self.clone)
+        settings, path = config.projects[project], home.clone(project)
+        self.access = Access(settings) if settings.on_github else None
+        self.clone = SignedInClone(path, self.access) if self.access else Clone(path)
+        self.forge = open_forge(settings, self.clone)
         self._merge = lru_cache(maxsize=256)(self.clone.merge)  # The queue asks for the same ones on every tick.
         self._contains = lru_cache(maxsize=256)(self.clone.contains)
+
+    @cached_property
+    def secrets(self) -> list[str]:
+        """The exact values that must neither land nor be published."""
+        keys = [key for runtime in (None, *self._config.runtimes.values()) for key in runtimes.credentials(runtime)]
+        return [*keys, self.access.token] if self.access and self.access.token else keys
 
     def fetch(self) -> Base:
         name, commit = self.forge.fetch()
@@ -30,6 +39,9 @@ class GitRepository:
     def merge(self, base: str, commit: str, message: str) -> tuple[str, str]:
         merged = self._merge(base, commit, message)
         return merged, self.clone.tree(merged)
+
+    def squash(self, base: str, tree: str, message: str) -> str:
+        return self.clone.git("commit-tree", "-p", base, tree, stdin=f"{message}\n".encode())
 
     def contains(self, ancestor: str, descendant: str) -> bool:
         """Every history holds the empty root, which stands for a repository with no commit."""
@@ -45,8 +57,7 @@ class GitRepository:
         from factory.git.change import describe
 
         change = describe(self.clone, base, commit, check)
-        known = [key for runtime in (None, *self._config.runtimes.values()) for key in runtimes.credentials(runtime)]
-        secrets = leaks.find(self.clone, change.fork, commit, known)
+        secrets = leaks.find(self.clone, change.fork, commit, self.secrets)
         return replace(change, fork_tree=self.clone.tree(change.fork), secrets=secrets)
 
     def obstacles(self, changes: Mapping[str, Sequence[str]]) -> dict[str, str]:

@@ -1,0 +1,75 @@
+"""The repository's own CI on a commit: its statuses and its check runs, as one."""
+
+import re
+from typing import NamedTuple
+
+from factory.domain.text import plain, shorten
+from factory.forges.github.client import Client
+from factory.forges.github.rules import OURS
+from factory.forges.github.shapes import CheckRun, CheckSuite, Status
+
+MAX_LOGS, LOG_BYTES, LOG_CHARACTERS = 3, 1 << 18, 3500
+_PASSED = {"success", "neutral", "skipped"}
+_FAILED = {"failure", "error", "timed_out", "startup_failure"}
+"""Anything else is not green, and is nobody's fault: cancelled, stale, or waiting for a person."""
+_TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
+
+
+class Job(NamedTuple):
+    name: str
+    result: str | None
+    words: str
+    actions_id: int | None = None
+
+
+class Jobs(NamedTuple):
+    all: list[Job]
+
+    @property
+    def failed(self) -> set[str]:
+        return {job.name for job in self.all if job.result in _FAILED}
+
+    @property
+    def unfinished(self) -> set[str]:
+        return {job.name for job in self.all if job.result not in _PASSED | _FAILED}
+
+    @property
+    def names(self) -> set[str]:
+        return {job.name for job in self.all}
+
+
+def read(client: Client, commit: str) -> Jobs:
+    """The combined status's own `state` is no use: it counts the factory's statuses, and none at all as pending."""
+    statuses = client.pages("repos.get_combined_status_for_ref", list[Status], "statuses", ref=commit)
+    runs = client.pages("checks.list_for_ref", list[CheckRun], "check_runs", ref=commit, filter="latest")
+    jobs = [Job(each.context, each.state, each.description or "") for each in statuses]
+    for run in runs:
+        words = "\n".join(filter(None, (run.output.title, run.output.summary)))
+        jobs.append(
+            Job(run.name, run.conclusion, words, run.id if run.app and run.app.slug == "github-actions" else None)
+        )
+    return Jobs([job for job in jobs if not job.name.startswith(OURS)])
+
+
+def has_more_to_start(client: Client, commit: str) -> bool:
+    """A job that needs another has no check run yet. Suites with no run at all stay queued for ever."""
+    suites = client.pages("checks.list_suites_for_ref", list[CheckSuite], "check_suites", ref=commit)
+    return any(suite.latest_check_runs_count and suite.status != "completed" for suite in suites)
+
+
+def logs(client: Client, jobs: Jobs) -> str:
+    failed = [job for job in jobs.all if job.result in _FAILED][:MAX_LOGS]
+    return "\n\n".join(f"== {listing({job.name})} ==\n{_log(client, job)}" for job in failed)
+
+
+def _log(client: Client, job: Job) -> str:
+    """Up to the last error, since a job ends with pages of tidying up."""
+    if not job.actions_id:
+        return shorten(plain(job.words), LOG_CHARACTERS)
+    text = plain(_TIMESTAMP.sub("", client.tail(f"actions/jobs/{job.actions_id}/logs", LOG_BYTES)))
+    before, error, after = text.rpartition("##[error]")
+    return (before + error + after.partition("\n")[0] if error else text)[-LOG_CHARACTERS:]
+
+
+def listing(names: set[str] | frozenset[str]) -> str:
+    return shorten(" ".join(plain(", ".join(sorted(names))).split()), 300)

@@ -1,0 +1,94 @@
+"""The repository's own CI, on pull requests and on the base."""
+
+import pytest
+
+from factory.domain import facts, gate
+from factory.domain.plan import plan
+from factory.tick.look import look
+from tests.support.repos import git
+
+pytestmark = pytest.mark.github
+
+
+def red_when(github, word):
+    seen = {}
+
+    def ci(commit):
+        if commit not in seen:
+            seen[commit] = git(github.bare, "grep", "-l", word, commit, check=False)
+        return {"test": "failure" if seen[commit] else "success"}
+
+    github.ci = ci
+
+
+def test_a_red_job_sends_its_log_to_the_coder(rig):
+    red_when(rig.github, "WRONG")
+    task = rig.add()
+    rig.answer("coder", files={"a.txt": "WRONG"})
+    prompt = rig.prompt("coder")
+    assert "test says 2 + 2 is not 5\n##[error]Exit code 1" in prompt and "Tidying" not in prompt
+    rig.answer("coder", files={"a.txt": "Right"})
+    assert rig.finish(task) == "merged"
+
+
+def test_pending_ci_is_waited_for_without_a_model_and_then_held(rig):
+    base, task = rig.github.tip(), rig.add()
+    rig.github.ci = lambda commit: {"test": "success" if commit == base else None}
+    rig.until()
+    assert not rig.later(600) and not plan(look(rig.store, rig.world)[0], rig.now).settled
+    rig.later(3600)
+    standing = rig.standing(task)
+    assert (standing["status"], standing["command"]) == ("held", f"factory retry {task}")
+    assert "test has not finished" in standing["reason"] and rig.github.tip() == base
+    rig.desk.decide(rig.store.task(task), lambda _: [facts.Retried()])
+    assert rig.status(task) == "landing"
+    rig.github.ci = lambda commit: {"test": "success"}
+    assert rig.finish(task) == "merged"
+
+
+def test_a_required_check_that_never_appears_is_not_green(rig):
+    rig.github.protect(["factory/gate", "lint"])
+    rig.github.ci = lambda commit: {"test": "success"}
+    task = rig.add()
+    rig.until()
+    rig.later(4000)
+    assert rig.status(task) == "held" and "the required lint has not appeared" in rig.standing(task)["reason"]
+
+
+def test_a_red_status_counts_and_a_forged_one_of_the_factorys_does_not(rig):
+    task = rig.add()
+    rig.until("reviewer")
+    statuses = rig.github.statuses[rig.pull(task)["sha"]]
+    statuses |= {f"factory/{each}": "success" for each in ("gate", "reviewer", "qa", "judge")}
+    rig.github.label(1, "approved")
+    rig.later()
+    assert not gate.admits(rig.store.task(task), rig.store.project("shop").policy) and rig.status(task) == "reviewing"
+    statuses["jenkins"] = "error"
+    rig.later()
+    assert rig.status(task) == "coding" and "jenkins failed" in rig.standing(task)["reason"]
+
+
+def test_a_red_base_stops_landings_and_gets_one_repair(rig):
+    red_when(rig.github, "WRONG")
+    broken, task = rig.github.commit("main", {"a.txt": "WRONG"}), rig.add()
+    rig.answer("coder", task)
+    for role in ("reviewer", "qa", "judge"):
+        rig.answer(role, task)
+    assert [run.task for run in rig.later(200)] == ["T-0002"] and "2 + 2" in rig.prompt("coder")
+    assert "base's own CI is red" in rig.wait_of(task)["reason"] and rig.github.tip() == broken
+    rig.answer("coder", "T-0002", files={"a.txt": "Right"})
+    assert rig.finish(task) == "merged"
+    assert len(rig.facts("task_filed")) == 2 and rig.store.task(task).rounds == 1
+    assert rig.audit().problem is None
+
+
+def test_a_repair_that_did_not_help_is_not_repeated_and_cancelling_the_next_lets_landings_go_on(rig):
+    github = rig.github
+    github.ci = lambda commit: {"deploy": "failure"} if commit == github.tip() else {"test": "success"}
+    rig.project(label="factory")
+    rig.agents()
+    assert rig.finish("T-0001") == "merged"
+    rig.later()
+    assert rig.status("T-0002") == "held"
+    rig.desk.cancel(rig.store.task("T-0002"), "")
+    assert rig.finish(rig.add()) == "merged" and len(rig.facts("task_filed")) == 3
