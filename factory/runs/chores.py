@@ -34,7 +34,9 @@ def do(store: Store, world: LocalWorld, run: Run) -> None:
 
 def _uses_github(store: Store, world: LocalWorld, name: str) -> bool:
     """Once it has, a missing token is an error: going on without it would drop the wait for CI."""
-    project, access = store.project(name), world.repository(name).access
+    project, settings = store.project(name), world.config.projects.get(name)
     if project.landing and project.landing.via:
         return True
-    return bool(access and (project.policy.hosted or world.config.projects[name].label or access.token))
+    if not (settings and settings.on_github and (access := world.repository(name).access)):
+        return False
+    return bool(project.policy.hosted or settings.label or access.token)
