@@ -77,8 +77,12 @@ def _open(project: str | None) -> tuple[Desk, str]:
 
 
 def _show(desk: Desk, project: str, as_json: bool = False) -> None:
-    numbered = list(enumerate(desk.store.project(project).lessons, 1))
+    learnt = desk.store.project(project)
+    rows = [
+        {"number": number, "by": "owner" if text in learnt.pinned else "coder", "text": text}
+        for number, text in enumerate(learnt.lessons, 1)
+    ]
     if as_json:
-        print_json([{"number": number, "text": text} for number, text in numbered])
+        print_json(rows)
     else:
-        say("\n".join(f"{number:>2}  {text}" for number, text in numbered) or f"{project} has no lessons.")
+        say("\n".join("{number:>2}  {by}  {text}".format_map(row) for row in rows) or f"{project} has no lessons.")

@@ -11,31 +11,38 @@ from factory.domain.work import About
 
 
 def add(desk: Desk, project: str, text: str) -> None:
+    lesson = _tidy(text)
+
     def append(lessons: list[str]) -> None:
-        if (lesson := _tidy(text)) not in lessons:
+        if lesson not in lessons:
             lessons.append(lesson)
         if len(lessons) > MAX_LESSONS:
             raise BadInput(f"a project has at most {MAX_LESSONS} lessons; drop one with `factory lesson remove N`")
 
-    _change(desk, project, append)
+    _change(desk, project, append, lesson)
 
 
 def edit(desk: Desk, project: str, number: int, text: str) -> None:
-    def reword(lessons: list[str]) -> None:
-        lessons[_index(lessons, number)] = _tidy(text)
+    lesson = _tidy(text)
 
-    _change(desk, project, reword)
+    def reword(lessons: list[str]) -> None:
+        lessons[_index(lessons, number)] = lesson
+
+    _change(desk, project, reword, lesson)
 
 
 def remove(desk: Desk, project: str, number: int) -> None:
     _change(desk, project, lambda lessons: lessons.pop(_index(lessons, number)))
 
 
-def _change(desk: Desk, project: str, change: Callable[[list[str]], object]) -> None:
-    """Under the write lock, so that a lesson that lands meanwhile is not lost."""
+def _change(desk: Desk, project: str, change: Callable[[list[str]], object], written: str | None = None) -> None:
+    """Under the write lock, so that a lesson that lands meanwhile is not lost. What the owner has written is pinned."""
     with desk.writing() as store:
-        change(lessons := list(store.project(project).lessons))
-        store.append(About(project), facts.LessonsSet(tuple(lessons)))
+        before = store.project(project)
+        change(lessons := list(before.lessons))
+        kept = tuple(dict.fromkeys(lessons))
+        pinned = tuple(lesson for lesson in kept if lesson == written or lesson in before.pinned)
+        store.append(About(project), facts.LessonsSet(kept, pinned))
 
 
 def _tidy(text: str) -> str:

@@ -14,7 +14,8 @@ def test_an_org_casts_a_goals_roles_and_those_of_its_tasks(office):
     office.plan(planned("a"), org="thrifty")
     office.add()
     assert office.shop.runs("boss")[0]["model"] == "tiny"
-    assert [(run.order.runtime, run.order.model) for run in office.agents()] == [("other", "small"), ("scripted", None)]
+    cast = [(run.order.runtime, run.order.model) for run in office.agents()]
+    assert cast == [("other", "small"), ("scripted", "standard")]
     with pytest.raises(BadInput, match="thrifty"):
         office.desk.ask("shop", "More", org="thrifti")
 
@@ -57,16 +58,21 @@ def test_a_lesson_is_admitted_when_its_task_merges_and_given_to_later_runs(offic
     assert "Prices are in cents." in office.prompt("coder", office.add())
 
 
-def test_lessons_are_bounded(office):
-    for number in range(MAX_LESSONS):
-        lessons.add(office.desk, "shop", f"Lesson {number}")
+def test_a_new_lesson_evicts_the_agents_oldest_and_never_the_owners(office):
+    def learn(*learnt):
+        office.add()
+        office.answer("coder", status="done", lessons=list(learnt))
+        office.until()
+        return office.store.project("shop").lessons
+
+    owners = tuple(f"Lesson {number}" for number in range(MAX_LESSONS - 2))
+    for text in owners:
+        lessons.add(office.desk, "shop", text)
+    assert learn("Oldest.", "Old.", "New.") == (*owners, "Old.", "New.")
     with pytest.raises(BadInput, match="lesson remove"):
         lessons.add(office.desk, "shop", "One more")
-    office.add()
-    office.answer("coder", status="done", lessons=["The newest."])
-    office.until()
-    learnt = office.store.project("shop").lessons
-    assert (len(learnt), learnt[0], learnt[-1]) == (MAX_LESSONS, "Lesson 1", "The newest.")
+    lessons.edit(office.desk, "shop", MAX_LESSONS - 1, "Old, and now mine.")
+    assert learn("Newest.") == (*owners, "Old, and now mine.", "Newest.")
 
 
 def test_the_owner_edits_lessons(office):
@@ -80,4 +86,7 @@ def test_the_owner_edits_lessons(office):
     for text in (" ", "x" * (MAX_LESSON + 1)):
         with pytest.raises(BadInput, match="characters"):
             lessons.edit(office.desk, "shop", 1, text)
-    assert shop.json("lesson", "list") == [{"number": 1, "text": "Deux"}, {"number": 2, "text": "Three"}]
+    assert shop.json("lesson", "list") == [
+        {"number": 1, "by": "owner", "text": "Deux"},
+        {"number": 2, "by": "owner", "text": "Three"},
+    ]
