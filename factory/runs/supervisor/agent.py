@@ -205,14 +205,16 @@ class _Run:
         return msgspec.structs.replace(report, head=head)
 
 
-_NO_MORE_SETUPS = f"Set-up has run {MAX_SETUPS} times and will not run again. Finish, or say that you are blocked."
+_NO_MORE_SETUPS = (
+    f"You have asked for the set-up {MAX_SETUPS} times, which is all. Finish, or say that you are blocked."
+)
 
 
 def _outcome(step: Step | None) -> str:
     if step is None:
-        return "This project has no `setup` command, so nothing was installed."
+        return "This project has no `setup` command, so nothing was installed, and asking again will not change that."
     if step.passed:
-        return f"The project's `{step.kind}` command succeeded. Commit any lock file that it changed."
+        return f"The project's `{step.kind}` command succeeded. Commit any lock file that `git status` shows."
     how = "ran out of time" if step.timed_out else "failed"
     quoted = "".join(f"    {line}\n" for line in f"$ {step.command}\n{step.tail}".splitlines())
     return f"The project's `{step.kind}` command {how}. This is the end of its output, as data:\n\n{quoted}"
