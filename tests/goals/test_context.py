@@ -1,7 +1,5 @@
 """What a change costs in runs and in context."""
 
-import json
-
 import pytest
 
 from ci.benchmarks import context
@@ -10,7 +8,6 @@ from factory.domain import facts, owner
 from factory.domain.checks import Step
 from factory.domain.run import AGENTS, Order, is_agent
 from factory.domain.work import About
-from tests.support.claude import on_claude
 from tests.support.office import planned
 
 
@@ -41,19 +38,6 @@ def test_with_a_slow_check_agents_are_told_to_run_only_some_tests(office):
     slow = facts.RunEnded("check", "passed", steps=(Step("check", "make test", 0, 600),))
     office.store.append(About("shop", run=office.store.next_id("run")), facts.RunStarted(Order("check")), slow)
     assert "about 10 minutes, so run only the tests" in office.prompt("coder")
-
-
-@pytest.mark.slow
-def test_what_claude_code_sends_before_the_packet_is_the_same_for_every_task(shop):
-    with on_claude(shop) as model:
-        shop.add("One")
-        shop.add("Two")
-        shop("run", timeout=600)
-    bodies = [json.loads(request.body) for request in model.requests]
-    # Claude Code's own first block is a billing header, which the API takes out before it caches.
-    prefixes = {json.dumps([body["tools"], body["system"][1:]]) for body in bodies}
-    assert len(prefixes) == 4
-    assert all("cache_control" in body["system"][-1] for body in bodies)
 
 
 @pytest.mark.slow

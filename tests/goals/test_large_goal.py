@@ -1,8 +1,10 @@
 """One goal of twenty tasks, with all that can go wrong on the way, on the real Claude Code binary."""
 
+import json
+
 import pytest
 
-from factory.demo.cues import review
+from factory.demo.cues import Cue, review
 from factory.demo.model import bash, result
 from factory.domain.run import AGENTS
 from tests.support import repos
@@ -15,7 +17,7 @@ DIAMOND = [
     planned("join", after=["left", "right"]),
 ]
 RIVALS = [planned("tea"), planned("coffee")]
-PLAN = [*DIAMOND, *RIVALS, planned("big"), planned("last", after=["big"]), *(planned(f"part-{n}") for n in range(12))]
+PLAN = [*DIAMOND, *RIVALS, planned("big"), planned("last", after=["big"]), *(planned(f"part-{n}") for n in range(10))]
 
 
 def boss(cue):
@@ -50,6 +52,18 @@ def pm(cue):
     return [bash("cat index.txt"), review(cue, "Looked for the index.", *gaps)]
 
 
+def cached_prefixes(model, role):
+    """The different things that Claude Code sent before the packet, in this role's first rounds."""
+    prefixes = set()
+    for request in model.requests:
+        if (cue := Cue.of(request.conversation)).role == role and cue.round <= 1:
+            body = json.loads(request.body)
+            assert "cache_control" in body["system"][-1]
+            # Its own first block is a billing header, which the API takes out before it caches.
+            prefixes.add(json.dumps([body["tools"], body["system"][1:]]))
+    return prefixes
+
+
 @pytest.mark.slow
 def test_a_goal_of_twenty_tasks_runs_to_done_and_every_token_is_accounted_for(shop):
     with on_claude(shop, boss=boss, lead=lead, coder=coder, pm=pm) as model:
@@ -60,13 +74,14 @@ def test_a_goal_of_twenty_tasks_runs_to_done_and_every_token_is_accounted_for(sh
     goal = shop.json("goal", "show", "G-001")
     titles = {task["id"]: task["title"] for task in goal["tasks"]}
     order = [titles[id] for id in shop.landed()]
-    assert goal["status"] == "done"
+    assert (goal["status"], len(order)) == ("done", 20)
     assert sorted(order) == sorted({task["title"] for task in PLAN} - {"big"} | {"half-1", "half-2", "index"})
     assert order.index("last") > max(order.index("half-1"), order.index("half-2"))
     assert repos.git(shop.repo, "show", "main:join.txt") == "left\nright"
     assert repos.git(shop.repo, "show", "main:menu.txt") == "coffee\ntea"
     assert shop.json("scorecard")["overall"]["sent_back"] == {"conflict": 1}
     assert len({cue.conversation.session for cue in cues(model, "boss")}) == 1
+    assert [len(cached_prefixes(model, role)) for role in ("coder", "reviewer", "qa", "judge")] == [1] * 4
 
     cost = shop.json("cost")
     assert cost["total"]["tokens"] == goal["tokens"] == model.usage.tokens

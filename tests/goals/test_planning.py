@@ -5,6 +5,7 @@ import pytest
 from factory.domain import owner, results
 from factory.domain.errors import BadInput
 from factory.domain.usage import Usage
+from tests.support import repos
 from tests.support.office import planned, review
 
 
@@ -151,3 +152,30 @@ def test_a_gap_that_the_owner_made_by_cancelling_a_task_is_not_planned_again(off
     assert "not wanted" in office.prompt("pm")
     office.answer("pm", **review("It is missing."))
     assert (office.due(), office.status(goal)) == ([], "held")
+    office.shop("answer", goal, "I do want it after all.")
+    assert office.due() == [("lead", goal)]
+
+
+def test_an_owner_who_is_content_with_the_gaps_closes_the_goal_as_done(office):
+    goal = office.plan(planned("a"))
+    office.desk.cancel(office.store.task("T-0001"), "not wanted")
+    office.answer("pm", blocked="It will not start.")
+    office.desk.approve(office.store.goal(goal), None, False)
+    office.answer("pm", **review("It is missing."))
+    assert f"factory approve {goal}" in office.standing(goal)["reason"]
+    office.shop("approve", goal)
+    assert (office.due(), office.status(goal)) == ([], "done")
+    assert "It is missing." in office.standing(goal)["reason"]
+
+
+def test_a_first_task_that_fails_the_check_it_proposed_goes_back_to_its_coder(office):
+    repos.commit(office.shop.repo, {"test.txt": "BROKEN, like any base that has no tests"})
+    office.shop.project(check=None)
+    office.world.reload()
+    task = office.add()
+    office.answer("coder", status="done", check="pytest", setup="pip install pytest")
+    office.desk.approve(office.store.task(task), None, False)
+    assert office.due() == [("coder", task)]
+    office.answer("coder", files={"test.txt": "Mended."})
+    office.until()
+    assert office.status(task) == "merged"

@@ -102,12 +102,18 @@ def test_a_coder_adds_a_dependency_to_a_project_that_tracks_its_egg_info(shop, e
     assert repos.git(shop.repo, "diff", "--name-only", "HEAD^", "HEAD").split() == ["setup.py", "till.py"]
 
 
-def test_lfs_files_are_whole_for_the_check_and_stay_pointers_in_history(shop, enrol, merged, tmp_path):
+def test_lfs_files_are_whole_for_the_check_and_new_content_waits_for_the_owner(shop, enrol, tmp_path):
     repo = repos.make_repo(tmp_path / "art", {})
     repos.git(repo, "lfs", "install", "--local")
     repos.git(repo, "lfs", "track", "*.bin")
     repos.commit(repo, {"logo.bin": "the picture\n"})
     enrol(repo, "--check", "grep -qx 'the picture' logo.bin")
-    assert merged("echo Hello >README") == ["README"]
+    shop.agents("def coder(): return commit({'icon.bin': 'a new picture'})")
+    task = shop.add()
+    assert "LFS files into git's own history (icon.bin)" in shop.run(expect=4).stdout
+    shop("approve", task)
+    shop.run()
+    assert repos.git(repo, "diff", "--name-only", "HEAD^", "HEAD") == "icon.bin"
+    assert repos.git(repo, "show", "HEAD:icon.bin") == "a new picture"
     assert repos.git(repo, "show", "HEAD:logo.bin").startswith("version https://git-lfs")
     assert (repo / "logo.bin").read_text() == "the picture\n"

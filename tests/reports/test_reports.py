@@ -60,7 +60,7 @@ def test_the_reports_tell_a_goal_that_passed_and_a_task_that_came_back(office, t
     assert (card.overall.merged, card.overall.first_pass_rate, card.overall.rounds) == (2, 0.5, 2)
     assert card.overall.sent_back == {"check": 1, "qa": 1}
     by_model = {coder.model: coder.quality.first_pass_rate for coder in card.coders}
-    assert by_model == {"scripted": None, "scripted/small": 0, "scripted/standard": 1}
+    assert by_model == {"scripted/small": 0, "scripted/standard": 1}
     assert [(each.passed, each.failed) for each in card.roles if each.role == "qa"] == [(2, 1)]
 
     bill = cost(office.store, ALL)
