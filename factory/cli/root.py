@@ -10,7 +10,8 @@ import click
 
 from factory.cli.commands import SECTIONS
 from factory.domain.errors import BadInput, FactoryError
-from factory.domain.text import plain
+from factory.domain.text import plain, shorten
+from factory.host.interpreter import collect_rarely
 
 MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
 
@@ -34,6 +35,12 @@ class Root(click.Group):
 
             hint = "".join(f" Did you mean {name!r}?" for name in get_close_matches(args[0], MODULES, 1))
             ctx.fail(f"No such command {args[0][:40]!r}.{hint}")
+        if args[0] != "guard":  # It has an answer of its own for any text.
+            from factory.domain.task import MAX_TEXT
+
+            "".join(args).encode()  # Refuses bytes that are not UTF-8.
+            if max(map(len, args)) > MAX_TEXT:
+                raise BadInput(f"an argument is over {MAX_TEXT:,} characters; shorten it")
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -55,10 +62,11 @@ def factory() -> None:
 
 
 def main() -> NoReturn:
+    collect_rarely()
     try:
         sys.exit(_invoke())
     except FactoryError as error:
-        click.echo(f"factory: {' '.join(plain(str(error)).splitlines())}", err=True)
+        click.echo(f"factory: {shorten(' '.join(plain(str(error)).splitlines()), 1000)}", err=True)
         sys.exit(error.exit_code)
     except click.Abort:
         sys.exit(130)

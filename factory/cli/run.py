@@ -56,6 +56,8 @@ def run(
         readiness.require_sandbox(desk.config)
         readiness.require_runtimes(desk.config, project or projects.of_folder(desk.config, Path.cwd()) or "", org)
         project = _project(desk, project, yes)
+    elif project or org or review_plan:
+        raise click.UsageError("--project, --org and --review-plan are about a request, and there is none.")
     since = desk.store.head().seq
     if text is not None and project:
         desk.ask(project, text, org, review_plan)

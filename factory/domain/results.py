@@ -12,6 +12,7 @@ from factory.domain.packet import Criterion, Packet
 from factory.domain.task import MAX_ITEMS, MAX_TITLE, Brief
 
 MAX_PLAN = 40
+MAX_DEPTH = 20
 
 Text = Annotated[str, StringConstraints(max_length=20_000)]
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
@@ -186,10 +187,17 @@ def schema(role: AgentRole, on_task: bool) -> dict[str, Any]:
     return own
 
 
+def _is_deeper(value: object, levels: int) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return any(not levels or _is_deeper(each, levels - 1) for each in inner)
+
+
 def parse(packet: Packet, raw: object) -> Result:
     """The typed result, or BadInput with what to mend."""
     if not isinstance(raw, dict):
         raise BadInput("there was no result; return one JSON object that follows the schema")
+    if _is_deeper(raw, MAX_DEPTH):
+        raise BadInput(f"the result nests more than {MAX_DEPTH} levels deep; return only what the schema has")
     model = Blocked if raw.get("blocked") else _model(packet.role, packet.task is not None)
     try:
         result = model.model_validate(raw)

@@ -91,7 +91,9 @@ class Clone:
     # Reading
 
     def tree(self, commit: str) -> str:
-        return self.store.resolve(f"{commit}^{{tree}}")
+        if not (tree := self.git("rev-parse", "-q", "--verify", "--end-of-options", f"{commit}^{{tree}}", ok=(0, 1))):
+            raise GitError(f"The factory's clone does not have {commit}.")
+        return tree
 
     def has(self, commit: str) -> bool:
         return self.git.succeeds("rev-parse", "--quiet", "--verify", "--end-of-options", f"{commit}^{{commit}}")

@@ -7,7 +7,7 @@ from typing import Any
 
 import git
 
-from factory.git.process import GitError, isolated_environment
+from factory.git.process import isolated_environment
 
 
 class _IsolatedGit(git.Git):
@@ -22,13 +22,6 @@ class Objects:
     def __init__(self, repository: Path) -> None:
         self._git = _IsolatedGit(repository)
         self._turn = threading.Lock()
-
-    def resolve(self, revision: str) -> str:
-        with self._turn:
-            try:
-                return os.fsdecode(self._git.get_object_header(revision)[0])
-            except ValueError:
-                raise GitError(f"The factory's clone does not have {revision}.") from None
 
     def blob(self, name: str, limit: int) -> bytes | None:
         """A blob's content, or None if it is missing, no blob, or larger than `limit`."""

@@ -4,6 +4,8 @@ import sys
 from pathlib import Path
 
 from factory.host.home import Home
+from factory.host.interpreter import collect_rarely
 from factory.runs.worker import main
 
+collect_rarely()
 main(Home(Path(sys.argv[1])), sys.argv[2])
