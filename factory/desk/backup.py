@@ -121,6 +121,7 @@ def restore(home: Home, file: Path) -> Restoration:
             for bundle in copy.root.glob("clones/*.bundle"):
                 _unbundle(bundle, Clone(home.clone(bundle.stem)))
             with closing(Store.open(copy.database)) as store:
+                store.rebuild()  # Another version may have derived the backup's views.
                 landed, frozen = _reconcile(store, LocalWorld(home), file.name)
                 _set_strangers_aside(store, home, kept)
             _swap(home, copy, kept)

@@ -46,6 +46,8 @@ def test_a_backup_brings_a_lost_home_back_with_its_unmerged_work_and_waits_for_t
     repos.git(shop.folder, "clone", "--quiet", "--depth=1", origin.as_uri(), shop.repo)
     shop.add()
     shop("freeze"), shop.run(expect=4), shop("unfreeze")
+    with shop.store() as store:
+        store.connection.execute("update tallies set runs = runs + 1")  # As if another version had counted otherwise.
     file = backup(shop)
     shutil.rmtree(shop.home.root)
     assert "frozen" in shop("restore", file).stdout

@@ -70,11 +70,12 @@ def up(desk: Desk, variables: Mapping[str, str], web: bool, port: int | None, te
         texts = units.render(home, variables["PATH"], now.port)
         _release(home)
         if before and before.build != now.build:
-            _prepare_upgrade(home, before, tell)
+            _upgrade(desk, before, tell)
         desk.adopt_config()
         readiness.retry_logins(desk)
         environment.save(home, variables)
-        (home.root / "installed.json").write_bytes(msgspec.json.encode(now))
+        (draft := home.root / "installed.new").write_bytes(msgspec.json.encode(now))
+        draft.replace(home.root / "installed.json")
         (home.root / "up").touch()
         try:
             units.install(home, texts)
@@ -135,11 +136,13 @@ def _drain(home: Home, count: Callable[[], int], tell: Tell) -> None:
         time.sleep(0.5)
 
 
-def _prepare_upgrade(home: Home, before: Installation, tell: Tell) -> None:
+def _upgrade(desk: Desk, before: Installation, tell: Tell) -> None:
     """The old build's runs still write the old format, so the store stays shut until they have ended.
 
-    Opening it then migrates it, after putting a copy in the old format beside it.
+    Opening it then migrates it, after putting a copy in the old format beside it. The views are derived
+    again, since this build may word or count them otherwise, and an audit would take that for tampering.
     """
+    home = desk.home
     tell(f"Upgrading from {before.build}.")
     _drain(home, lambda: len(systemd.live_units(systemd.unit(home, "R-*"))), tell)
     if home.database.exists():
@@ -149,6 +152,7 @@ def _prepare_upgrade(home: Home, before: Installation, tell: Tell) -> None:
         (draft := file.with_suffix(".new")).unlink(missing_ok=True)
         backup(home, draft)
         tell(f"Backed up to {draft.replace(file)}, for `factory restore`.")
+        desk.store.rebuild()
 
 
 def _choose_port(home: Home, wanted: int | None, before: Installation | None) -> int:
