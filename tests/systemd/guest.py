@@ -91,7 +91,7 @@ def run_test(module, name):
     os.environ.clear()
     os.environ.update(PATH="/usr/bin:/bin", HOME=str(HOME), XDG_RUNTIME_DIR=str(RUNTIME))
     os.environ.update(LANG="C.UTF-8", GIT_CONFIG_NOSYSTEM="1")
-    faulthandler.dump_traceback_later(1200, exit=True)
+    faulthandler.dump_traceback_later(900, exit=True)
     manager = Manager()
     manager.start()
     getattr(import_module(module), name).story(HOME, manager)

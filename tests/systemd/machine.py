@@ -1,5 +1,6 @@
 """Runs a test in User-Mode Linux: a kernel of its own, so real cgroups, with no privilege and no network."""
 
+import compileall
 import shlex
 import subprocess
 import sys
@@ -20,6 +21,8 @@ def in_machine(story):
     """Makes a test of `story(folder, manager)`."""
 
     def test(tmp_path):
+        # The machine's disk is read-only, so each of its processes would compile whatever is stale.
+        compileall.compile_dir(guest.CHECKOUT / "factory", quiet=2)
         start = [sys.executable, "-u", guest.__file__, f"tests.systemd.{Path(story.__code__.co_filename).stem}"]
         (init := tmp_path / "init").write_text(f"#!/bin/sh\nexec {shlex.join([*start, story.__name__])}\n")
         init.chmod(0o755)

@@ -1,4 +1,7 @@
-"""A factory under a real user manager with real cgroups. Only its agents are scripted."""
+"""A factory under a real user manager with real cgroups. Only its agents are scripted.
+
+A process is slow to start in the test machine, so there is one boot and one task, whose coder waits through it all.
+"""
 
 import json
 import subprocess
@@ -9,7 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from factory.desk.service import environment
+from factory.domain import facts
+from factory.domain.run import Order
+from factory.domain.work import About
 from factory.host import processes, systemd
 from factory.host.locks import held
 from factory.host.wake import wake
@@ -17,6 +22,7 @@ from tests.support.factory import FACTORY, Shop
 from tests.systemd.machine import in_machine
 
 pytestmark = pytest.mark.systemd
+PORT = 8123
 SECRET = 'a "dummy" \\ $key #1'
 CODER_WAITS = """
     def coder():
@@ -40,19 +46,137 @@ class PatientShop(Shop):
         return super().until(lambda: condition() or time.sleep(0.5), timeout)
 
 
-def open_shop(folder, agents=""):
+@in_machine
+def test_a_task_merges_once_through_a_restart_a_crash_and_an_upgrade(folder, manager):
     shop = PatientShop(folder / "my 100%h $HOME [shop]")
-    shop.agents(agents)
-    return shop
+    shop.agents(CODER_WAITS)
+    for chapter in (
+        up_adopts_a_detached_run_and_serves_the_web_ui,
+        the_doctor_sees_a_stopped_unit_and_a_repeat_of_up_mends_it,
+        no_wake_up_is_lost,
+        a_deadline_needs_no_timer,
+        a_run_is_a_bounded_unit_that_outlives_its_tick,
+        the_coder_goes_on_after_a_restart_and_a_crash_of_the_manager,
+        down_now_stops_the_run,
+        an_upgrade_drains_and_backs_up,
+        the_task_merges_once_with_the_timer_off_and_down_leaves_nothing,
+    ):
+        print(f"{time.monotonic():4.0f} s: {chapter.__name__}")
+        chapter(shop, manager)
+
+
+def up_adopts_a_detached_run_and_serves_the_web_ui(shop, manager):
+    shop.add()
+    shop.until(lambda: shop("tick") and shop.runs("coder"))
+    coder_at_work(shop, 1)
+    manager.ctl("set-environment", "ANTHROPIC_API_KEY=the-desktops")
+    said = shop("up", "--port", PORT, "--token", input="a-dummy-token\n", env=shop.env | {"GH_TOKEN": SECRET}).stdout
+    assert "enable-linger lab" in said
+    assert "dummy" not in said
+    assert shop.until(web_status) in (401, 403)
+    assert f"http://127.0.0.1:{PORT}/?token=" in shop("status").stdout
+    shop.until(lambda: last_tick(shop) != "0")
+    assert outcomes(shop) == [None], "a run of the other launcher is not taken for dead"
+
+
+def the_doctor_sees_a_stopped_unit_and_a_repeat_of_up_mends_it(shop, manager):
+    manager.ctl("stop", path := unit(shop, "tick.path"))
+    found = {each["name"]: each for each in json.loads(shop("doctor", "--json", expect=1).stdout)}
+    assert [found[name]["state"] for name in ("units", "lingering", "run limits")] == ["failed", "warning", "ok"]
+    assert path in found["units"]["detail"]
+    shop("up", "--no-web")
+    assert systemd.live_units(path)
+    assert not web_status()
+    assert outcomes(shop) == [None], "a repeat leaves runs alone"
+
+
+def no_wake_up_is_lost(shop, manager):
+    manager.ctl("stop", unit(shop, "tick.timer"))
+    bell = shop.home.root / "wake"
+    shop.until(lambda: is_quiet(shop))
+    with held(shop.home.lock("tick"), wait=True):
+        wake(shop.home)
+        shop.until(lambda: not bell.exists())
+        for _ in range(500):
+            wake(shop.home)
+        assert bell.exists()
+    shop.until(lambda: is_quiet(shop))  # Only a further tick takes the wake-up.
+    assert systemd.show(unit(shop, "tick.path"), "ActiveState") == "active"
+
+
+def a_deadline_needs_no_timer(shop, manager):
+    systemd.set_alarm(shop.home, (soon := time.time() + 55))
+    systemd.set_alarm(shop.home, soon + 1)
+    (alarm,) = systemd.live_units(unit(shop, "alarm-*.timer"))
+    manager.ctl("stop", alarm)
+
+    processes.kill_tree(coder_at_work(shop, 1).process)
+    limit = facts.RunEnded("judge", "limit", "a usage limit", "scripted", retry_at=(reset := time.time() + 10))
+    with shop.store() as store:
+        store.append(About(run=store.next_id("run")), facts.RunStarted(Order("judge")), limit)
+    wake(shop.home)
+    assert coder_at_work(shop, 2).started >= round(reset, 3), "nothing but an alarm ends the pause"
+
+
+def a_run_is_a_bounded_unit_that_outlives_its_tick(shop, manager):
+    run = coder_at_work(shop, 2)
+    name, tick = unit(shop, f"{run.id}.service"), unit(shop, "tick.service")
+    shop.until(lambda: is_quiet(shop))
+    assert processes.is_alive(run.process)
+    assert Path("/sys/fs/cgroup" + systemd.show(name, "ControlGroup"), "memory.max").read_text() == f"{4096 << 20}\n"
+    assert systemd.show(name, "RuntimeMaxUSec") == "2h 1min"
+    variables = set(Path(f"/proc/{run.process.pid}/environ").read_text().split("\0"))
+    assert {f"GH_TOKEN={SECRET}", "CLAUDE_CODE_OAUTH_TOKEN=a-dummy-token", "ANTHROPIC_API_KEY="} <= variables
+    assert "dummy" not in manager.ctl("show", name, tick) + manager.ctl("cat", name, tick)
+
+
+def the_coder_goes_on_after_a_restart_and_a_crash_of_the_manager(shop, manager):
+    manager.stop()
+    assert outcomes(shop) == ["lost", "stopped"], "the supervisor had the time to record its end"
+    manager.start()
+    coder_at_work(shop, 3)
+    manager.crash()
+    manager.start()
+    coder_at_work(shop, 4)
+
+
+def down_now_stops_the_run(shop, manager):
+    shop("down", "--now")
+    assert outcomes(shop) == ["lost", "stopped", "lost", "stopped"]
+
+
+def an_upgrade_drains_and_backs_up(shop, manager):
+    shop("up", "--no-web")
+    coder_at_work(shop, 5)
+    (shop.home.root / "installed.json").write_text('{"build": "0.0.1-old"}')
+    with shop.store() as store:
+        store.connection.execute("update tallies set runs = runs + 1")  # As if the old build had counted otherwise.
+    backup = shop.home.root / "before-upgrade.tar.gz"
+    upgrade = subprocess.Popen([*FACTORY, "up", "--no-web"], env=shop.env, stdout=subprocess.PIPE, text=True)
+    assert "Upgrading from 0.0.1-old" in upgrade.stdout.readline()
+    assert "Waiting for 1 run" in upgrade.stdout.readline()
+    assert not backup.exists()
+    shop.signal("go")
+    assert upgrade.wait() == 0
+    assert outcomes(shop)[4:] == ["done"]
+    assert backup.exists()
+
+
+def the_task_merges_once_with_the_timer_off_and_down_leaves_nothing(shop, manager):
+    manager.ctl("stop", unit(shop, "tick.timer"))
+    shop.until(lambda: shop.status() == "merged")
+    assert shop.landed() == ["T-0001"]
+    assert (shop.repo / "draft").read_text() == min(run["id"] for run in shop.runs("coder"))
+    shop("down")
+    shop.until(lambda: not systemd.live_units("factory-*"))
+    assert not shop.home.is_up
+    assert not list(Path.home().glob(".config/systemd/**/factory-*"))
+    shop("audit")
 
 
 def coder_at_work(shop, number):
-    def run():
-        runs = shop.runs("coder")
-        return len(runs) == number and shop.running("coder")
-
-    id = shop.until(run)[0]["id"]
-    shop.until(lambda: (shop.home.workspace("T-0001") / "checkout/draft").exists())
+    id = shop.until(lambda: len(shop.runs("coder")) == number and shop.running("coder"))[0]["id"]
+    shop.until((shop.home.workspace("T-0001") / "checkout/draft").exists)
     with shop.store() as store:
         return store.run(id)
 
@@ -61,134 +185,22 @@ def outcomes(shop):
     return [run["outcome"] for run in sorted(shop.runs("coder"), key=lambda run: run["id"])]
 
 
-@in_machine
-def test_a_task_merges_once_through_a_restart_and_a_crash_of_the_manager(folder, manager):
-    shop = open_shop(folder, CODER_WAITS)
-    shop.env["GH_TOKEN"] = SECRET
-    manager.ctl("set-environment", "ANTHROPIC_API_KEY=the-desktops")
-    shop("up", "--no-web")
-    shop.add()
-    first = coder_at_work(shop, 1)
-    unit, tick = systemd.unit(shop.home, f"{first.id}.service"), systemd.unit(shop.home, "tick.service")
-
-    shop.until(lambda: systemd.show(tick, "ActiveState") == "inactive")
-    assert processes.is_alive(first.process), "a run outlives the tick that started it"
-    assert Path("/sys/fs/cgroup" + systemd.show(unit, "ControlGroup"), "memory.max").read_text() == f"{4096 << 20}\n"
-    assert systemd.show(unit, "RuntimeMaxUSec") == "2h 1min"
-    variables = Path(f"/proc/{first.process.pid}/environ").read_text().split("\0")
-    assert {f"GH_TOKEN={SECRET}", "ANTHROPIC_API_KEY="} <= set(variables)
-    assert "dummy" not in manager.ctl("show", unit, tick) + manager.ctl("cat", unit, tick)
-
-    manager.stop()
-    assert outcomes(shop) == ["stopped"], "the supervisor had the time to record its end"
-    manager.start()
-    coder_at_work(shop, 2)
-    manager.crash()
-    manager.start()
-    coder_at_work(shop, 3)
-    manager.ctl("stop", systemd.unit(shop.home, "tick.timer"))
-    shop.signal("go")
-    shop.until(lambda: shop.status() == "merged")
-    assert outcomes(shop) == ["stopped", "lost", "done"]
-    assert shop.landed() == ["T-0001"]
-    assert (shop.repo / "draft").read_text() == first.id
-
-    shop("down")
-    shop.until(lambda: not systemd.live_units("factory-*"))
-    assert not shop.home.is_up
-    assert not list(folder.glob(".config/systemd/**/factory-*"))
+def unit(shop, part):
+    return systemd.unit(shop.home, part)
 
 
-@in_machine
-def test_no_wake_up_is_lost_and_a_deadline_needs_no_timer(folder, manager):
-    shop = open_shop(folder, "def coder(): raise SystemExit(1)")
-    shop("up", "--no-web")
-    tick, path, timer = (systemd.unit(shop.home, f"tick.{kind}") for kind in ("service", "path", "timer"))
-    bell = shop.home.root / "wake"
-    manager.ctl("stop", timer)
-
-    def is_quiet():
-        return not bell.exists() and systemd.show(tick, "ActiveState") == "inactive"
-
-    shop.until(is_quiet)
-    with held(shop.home.lock("tick"), wait=True):
-        wake(shop.home)
-        shop.until(lambda: not bell.exists())
-        for _ in range(500):
-            wake(shop.home)
-        assert bell.exists()
-    shop.until(is_quiet)  # Only a further tick takes the wake-up.
-    assert systemd.show(path, "ActiveState") == "active"
-
-    systemd.set_alarm(shop.home, time.time() + 50)
-    systemd.set_alarm(shop.home, time.time() + 55)
-    (alarm,) = systemd.live_units(systemd.unit(shop.home, "alarm-*.timer"))
-    manager.ctl("stop", alarm)
-    last = systemd.show(tick, "InactiveExitTimestampMonotonic")
-    systemd.set_alarm(shop.home, time.time() + 1)
-    shop.until(lambda: systemd.show(tick, "InactiveExitTimestampMonotonic") != last)
-
-    shop.add()
-    shop.until(lambda: len(outcomes(shop)) >= 4)
-    assert outcomes(shop)[:3] == ["fault"] * 3, "nothing but an alarm ends a back-off"
+def is_quiet(shop):
+    return not (shop.home.root / "wake").exists() and not systemd.live_units(unit(shop, "tick.service"))
 
 
-@in_machine
-def test_up_adopts_a_detached_run_drains_for_an_upgrade_and_down_now_stops(folder, manager):
-    shop = open_shop(folder, CODER_WAITS)
-    shop.add()
-    shop.until(lambda: shop("tick") and shop.runs("coder"))
-    detached = coder_at_work(shop, 1)
-    shop.env["GH_TOKEN"] = SECRET
-    assert "enable-linger lab" in shop("up", "--no-web").stdout
-    shop("tick")
-    assert outcomes(shop) == [None], "a run of the other launcher is not taken for dead"
-    processes.kill_tree(detached.process)
-    wake(shop.home)
-    coder_at_work(shop, 2)
-
-    del shop.env["GH_TOKEN"]
-    shop("up", "--no-web")
-    assert environment.saved(shop.home)["GH_TOKEN"] == SECRET
-    assert outcomes(shop) == ["lost", None], "a repeat leaves runs alone"
-    shop("down", "--now")
-    assert outcomes(shop) == ["lost", "stopped"]
-
-    shop("up", "--no-web")
-    coder_at_work(shop, 3)
-    (shop.home.root / "installed.json").write_text('{"build": "0.0.1-old"}')
-    backup = shop.home.root / "before-upgrade.tar.gz"
-    upgrade = subprocess.Popen([*FACTORY, "up", "--no-web"], env=shop.env, stdout=subprocess.PIPE, text=True)
-    assert "Upgrading from 0.0.1-old" in upgrade.stdout.readline()
-    assert "Waiting for 1 run" in upgrade.stdout.readline()
-    assert not backup.exists()
-    shop.signal("go")
-    assert upgrade.wait() == 0
-    assert outcomes(shop) == ["lost", "stopped", "done"]
-    assert backup.exists()
-    assert shop.home.is_up
+def last_tick(shop):
+    return systemd.show(unit(shop, "tick.service"), "InactiveEnterTimestampMonotonic")
 
 
-@in_machine
-def test_the_web_ui_is_served_and_the_doctor_sees_a_stopped_unit(folder, manager):
-    shop = open_shop(folder)
-    assert "dummy" not in shop("up", "--port", 8123, "--token", input="a-dummy-token\n").stdout
-    assert environment.saved(shop.home)["CLAUDE_CODE_OAUTH_TOKEN"] == "a-dummy-token"
-
-    def answers():
-        try:
-            return urllib.request.urlopen("http://127.0.0.1:8123/").status
-        except urllib.error.HTTPError as refusal:
-            return refusal.code
-        except OSError:
-            return None
-
-    assert shop.until(answers) in (401, 403)
-    assert "http://127.0.0.1:8123/?token=" in shop("status").stdout
-    manager.ctl("stop", path := systemd.unit(shop.home, "tick.path"))
-    found = {each["name"]: each for each in json.loads(shop("doctor", "--json", expect=1).stdout)}
-    assert [found[name]["state"] for name in ("units", "lingering", "run limits")] == ["failed", "warning", "ok"]
-    assert path in found["units"]["detail"]
-    shop("up", "--no-web")
-    assert systemd.live_units(path)
-    assert not answers()
+def web_status():
+    try:
+        return urllib.request.urlopen(f"http://127.0.0.1:{PORT}/").status
+    except urllib.error.HTTPError as refusal:
+        return refusal.code
+    except OSError:
+        return None
