@@ -37,6 +37,13 @@ def test_every_failure_is_reported_with_its_fix(shop, doctor, program):
     assert "no-such-agent is missing" in failed["runtime scripted"]
 
 
+def test_a_mistyped_notification_url_is_named_by_number_and_not_shown(shop, doctor):
+    shop.configure(notify=["json://127.0.0.1:9/", "nfty://a-private-topic"])
+    detail = failures(doctor(expect=1))["notify"]
+    assert "number 2." in detail
+    assert "private" not in detail
+
+
 def test_a_project_needs_its_repository_its_base_and_a_check(shop, doctor):
     sound = shop.config["projects"]["shop"]
     gone = shutil.copytree(shop.repo, shop.folder / "gone")
