@@ -22,7 +22,7 @@ from factory.runs import cleaner, worker
 )
 @common.json_option
 def clean(dry_run: bool, keep_days: float | None, as_json: bool) -> None:
-    """Remove the workspaces and old transcripts of finished work, as the tick does by itself.
+    """Remove the workspaces and old transcripts of finished work, as the factory does whenever a task ends.
 
     Whatever a workspace holds is first saved under refs/factory/saved/ in the project's clone.
 

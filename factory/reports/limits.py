@@ -82,9 +82,10 @@ def _budgets(store: Store, home: Home, config: Config) -> Iterator[Spending]:
     budget, runs = config.budget, store.active_runs()
     live: dict[About, Usage] = {run.about: last.usage for run in runs if (last := progress.read(home, run.id))}
 
-    def spending(subject: str, key: str, usd: float, logged: Usage) -> Spending:
+    def spending(subject: str, key: str, usd: float, logged: Usage, tokens: int | None = None) -> Spending:
         spent = sum((usage for about, usage in live.items() if key == "day" or subject in about[1:]), logged)
-        return Spending(subject, f"budget.{key}_usd", spent.usd, usd, spent.tokens, round(usd * budget.tokens_per_usd))
+        tokens = tokens or round(usd * budget.tokens_per_usd)
+        return Spending(subject, f"budget.{key}_usd", spent.usd, usd, spent.tokens, tokens)
 
     yield spending("day", "day", budget.day_usd, store.spent_since(store.clock() - board.DAY))
     for goal in store.views.where(Goal, OPEN_GOALS):
@@ -94,7 +95,7 @@ def _budgets(store: Store, home: Home, config: Config) -> Iterator[Spending]:
         yield spending(task.id, "task", budget.task_usd, task.effort.spent)
     for run in runs:
         if run.order.allowance:
-            yield spending(run.id, "run", run.order.allowance.usd, Usage())
+            yield spending(run.id, "run", run.order.allowance.usd, Usage(), run.order.allowance.tokens)
 
 
 def _runtimes(store: Store, config: Config) -> Iterator[RuntimeStanding]:

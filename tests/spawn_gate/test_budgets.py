@@ -20,9 +20,9 @@ def test_the_defaults_are_ten_dollars_a_task_and_fifty_a_day(floor):
 
 
 def test_a_run_is_allowed_only_what_is_left_of_the_tightest_budget(floor):
-    floor.today = Usage(input=49_000_000)
-    floor.task(spent=Usage(usd=8))
-    assert floor.tick()[0].order.allowance == Allowance(2, 1_000_000)
+    floor.today = Usage(input=48_000_000)
+    floor.task(spent=Usage(usd=7))
+    assert floor.tick()[0].order.allowance == Allowance(3, 2_000_000)
 
 
 @CURRENCIES
@@ -63,7 +63,16 @@ def test_a_spent_day_stops_agents_but_not_checks_and_lifts_by_itself(floor, wort
     assert floor.started() == [(coding, "coder")]
 
 
-@given(st.floats(0, 49.99), st.integers(0, 49_999_999), st.integers(1, 12))
+@CURRENCIES
+@pytest.mark.parametrize(("day", "spent", "starts"), [(50, 49, 0), (50, 48, 1), (1, 0, 1)])
+def test_no_round_is_staked_on_the_last_crumbs_of_a_day(floor, worth, day, spent, starts):
+    floor.set(budget={"day_usd": day})
+    floor.today = worth(spent)
+    floor.task()
+    assert len(floor.tick()) == starts
+
+
+@given(st.floats(0, 48.75), st.integers(0, 48_750_000), st.integers(1, 12))
 def test_agents_running_together_cannot_pass_the_days_budget(usd, tokens, count):
     floor = Floor()
     floor.set(max_agents=12)
