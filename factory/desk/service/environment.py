@@ -8,10 +8,9 @@ from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
 
-from factory.domain.casting import cast
+from factory.domain.casting import players
 from factory.domain.config import Config
 from factory.domain.errors import BadInput
-from factory.domain.run import AGENTS
 from factory.host import systemd
 from factory.host.home import Home
 from factory.host.sandbox import environment, toolchains
@@ -34,10 +33,9 @@ _SETTINGS = re.compile(
 
 def runtimes_in_use(config: Config) -> list[str]:
     """Those that play a role in any project or org, and their fallbacks."""
-    places = product(AGENTS, config.projects or [""], [None, *config.orgs])
-    names = {cast(config, role, project, org).runtime for role, project, org in places}
-    names |= {config.runtime_named(name).fallback for name in names if name}
-    return sorted(filter(None, names))
+    places = product(config.projects or [""], [None, *config.orgs])
+    names = {name for project, org in places for name in players(config, project, org)}
+    return sorted(names | set(filter(None, (config.runtime_named(name).fallback for name in names))))
 
 
 def gather(home: Home, config: Config, given: Mapping[str, str]) -> dict[str, str]:
