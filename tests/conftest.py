@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 PRIVATE = ("GIT_", "ANTHROPIC_", "CLAUDE", "OPENAI_", "CODEX_", "GH_", "GITHUB_", "XDG_", "FACTORY_")
+LONGEST = ("systemd", "crash", "goals", "projects", "queue", "demo")
 TOOLCHAINS = {
     # These look under HOME unless they are told where their files are.
     "PYENV_ROOT": [".pyenv"],
@@ -69,6 +70,11 @@ def refuse_skip(report):
     if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
         report.outcome, report.longrepr = "failed", f"no test may be skipped in CI: {report.longrepr[-1]}"
     return report
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that the workers finish together."""
+    items.sort(key=lambda item: item.path.parent.name not in LONGEST)
 
 
 def pytest_report_collectionfinish(config, items):
