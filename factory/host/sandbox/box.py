@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from factory.domain.errors import BadInput
+from factory.host import strays
 from factory.host.locks import held, is_held
 from factory.host.sandbox import bubblewrap, environment
 from factory.host.sandbox.files import FileSystem
@@ -155,7 +156,7 @@ def open_box(spec: Spec) -> Iterator[Box]:
         if spec.enabled:
             bubblewrap.try_out(box.bare_argv(["/bin/sh", "-c", ":"]))
         else:
-            stack.callback(_end_marked_processes, control.name)
+            stack.callback(strays.sweep, control.name, _MARK)
         yield box
 
 
@@ -176,15 +177,6 @@ def sweep(folder: Path = _CONTROLS) -> None:
                 and not is_held(control / "shared" / "open")
             ):
                 shutil.rmtree(control)
-
-
-def _end_marked_processes(mark: str) -> None:
-    import psutil
-
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            if process.environ().get(_MARK) == mark:
-                process.kill()
 
 
 def _check_variables(spec: Spec) -> None:

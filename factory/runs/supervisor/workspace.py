@@ -10,9 +10,10 @@ from typing import Any, Self
 from factory.domain.errors import BadInput
 from factory.git import checkout
 from factory.git.process import GIT, Git, isolated_environment
+from factory.host import strays
 from factory.host.sandbox import Box, Spec, open_box
 from factory.runs.jobs import Site, Source
-from factory.runs.supervisor import files, strays
+from factory.runs.supervisor import files
 from factory.runs.supervisor.files import remove
 from factory.runs.supervisor.output import BUNDLE
 

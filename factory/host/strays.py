@@ -14,21 +14,22 @@ MARK = "FACTORY_WORKSPACE"
 _PATIENCE = 2.0
 
 
-def sweep(mark: str) -> None:
+def sweep(mark: str, variable: str = MARK) -> None:
+    """Ends after two empty looks, since a process shows no environment while it execs."""
     import psutil
 
-    deadline = time.monotonic() + _PATIENCE
-    while time.monotonic() < deadline:
+    deadline, empty_looks = time.monotonic() + _PATIENCE, 0
+    while empty_looks < 2 and time.monotonic() < deadline:
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error, OSError):
-                if process.environ().get(MARK) == mark:
+                if process.environ().get(variable) == mark:
                     found += [process, *process.children(recursive=True)]
-        if not found:
-            return
+        empty_looks = 0 if found else empty_looks + 1
         for process in found:
             with suppress(psutil.Error):
                 process.kill()
+        time.sleep(0.005)
 
 
 @contextmanager
