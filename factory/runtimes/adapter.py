@@ -123,7 +123,7 @@ async def events(process: AgentProcess, prompt: str) -> AsyncIterator[dict[str, 
     """Hands a headless CLI its prompt, and yields the lines of JSON that it prints."""
     process.stdin.write(prompt.encode(errors="replace"))
     process.stdin.close()
-    async for line in process.stdout:
+    async for line in process.lines():
         try:
             event = json.loads(line)
         except ValueError:

@@ -46,7 +46,7 @@ class Command:
     async def converse(self, turn: Turn, box: Box, observer: Observer) -> Reply:
         """A program remembers nothing, so each turn is sent in full."""
         observer.record(Entry("prompt", turn.whole_text))
-        async with started(box, self._config.command, MAX_RESULT) as process:
+        async with started(box, self._config.command) as process:
             process.stdin.write(self._document(turn, box))  # Never drained: the program need not read it.
             process.stdin.close()
             result = _result(await _last_line(process.stdout, observer))

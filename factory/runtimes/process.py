@@ -15,14 +15,15 @@ MAX_LINE = 32 * 2**20
 GRACE = 2
 """Seconds that an agent has to end by itself when it is asked to."""
 _LAST_WORDS = 2000
+_BUFFER = 2**18
 
 
 class AgentProcess(SubprocessStreamProtocol):
     stdin: asyncio.StreamWriter
     stdout: asyncio.StreamReader
 
-    def __init__(self, line_limit: int) -> None:
-        super().__init__(line_limit, asyncio.get_running_loop())
+    def __init__(self) -> None:
+        super().__init__(_BUFFER, asyncio.get_running_loop())
         self._exited = asyncio.Event()
         self._errors_ended = asyncio.Event()
         self._errors = b""
@@ -48,6 +49,20 @@ class AgentProcess(SubprocessStreamProtocol):
         self.signal(signal.SIGKILL)
         self._exited.set()
         super().process_exited()
+
+    async def lines(self) -> AsyncIterator[bytes]:
+        """A reader buffers twice its longest line before it makes the agent wait, so long lines are gathered here."""
+        start = bytearray()
+        while len(start) <= MAX_LINE:
+            try:
+                yield bytes(start + await self.stdout.readuntil())
+                start.clear()
+            except asyncio.LimitOverrunError as overrun:
+                start += await self.stdout.readexactly(overrun.consumed)
+            except asyncio.IncompleteReadError as ending:
+                yield bytes(start + ending.partial)
+                return
+        raise RuntimeFailure("fault", f"The agent printed a line of over {MAX_LINE >> 20} MiB.")
 
     def signal(self, number: int) -> None:
         if not self._exited.is_set():
@@ -83,10 +98,10 @@ class AgentProcess(SubprocessStreamProtocol):
 
 
 @asynccontextmanager
-async def started(box: Box, command: Sequence[str], line_limit: int = MAX_LINE) -> AsyncIterator[AgentProcess]:
+async def started(box: Box, command: Sequence[str]) -> AsyncIterator[AgentProcess]:
     """However the block is left, the process has ended by then."""
     transport, process = await asyncio.get_running_loop().subprocess_exec(
-        lambda: AgentProcess(line_limit),
+        AgentProcess,
         *box.argv(command),
         stdin=PIPE,
         stdout=PIPE,

@@ -1,5 +1,6 @@
 """What a run leaves in its own folder. All of it is bounded, free of control codes, and redacted."""
 
+import shutil
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -66,13 +67,13 @@ class Transcript:
         return entry
 
     def _drop_middle(self, size: int) -> None:
-        with self._path.open("r+b") as file:
-            file.seek(size - MAX_TRANSCRIPT // 4)
-            file.readline()
-            tail = file.read()
+        with self._path.open("r+b") as file, self._path.open("rb") as tail:
+            tail.seek(size - MAX_TRANSCRIPT // 4)
+            tail.readline()
             file.seek(MAX_TRANSCRIPT // 4)
             file.readline()
-            file.write(_line(Entry("notice", "The middle of this transcript was cut to save space.")) + tail)
+            file.write(_line(Entry("notice", "The middle of this transcript was cut to save space.")))
+            shutil.copyfileobj(tail, file)
             file.truncate()
 
 

@@ -41,7 +41,7 @@ class Pipes(sdk.Transport):
         self._process.stdin.write(data.encode())
 
     async def read_messages(self) -> AsyncIterator[dict[str, Any]]:
-        async for line in self._process.stdout:
+        async for line in self._process.lines():
             if not (line.startswith(b"{") and line.endswith(b"\n")):
                 continue
             message = json.loads(line)
