@@ -1,5 +1,6 @@
 """A project as the log knows it: the gate's policy, the base, and the landing under way."""
 
+import math
 from collections.abc import Iterable
 
 from factory.domain.checks import Recipe
@@ -100,8 +101,11 @@ class Project(Record, frozen=True):
 
     @property
     def patience(self) -> float:
-        """Seconds that one command may take: generous until the check has been timed, and for a slow one."""
-        return max(600, 4 * self.check_seconds) if self.check_seconds else 1800
+        """Seconds that one command may take: at least four times the check's time.
+
+        It doubles rather than drifts, since it is part of an agent's tool descriptions, which are cached.
+        """
+        return 600 * 2.0 ** math.ceil(math.log2(max(1, 4 * self.check_seconds / 600)))
 
     def lessons_with(self, learned: Iterable[str]) -> tuple[str, ...]:
         """The agents' oldest make room. The owner's never do."""

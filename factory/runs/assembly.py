@@ -14,6 +14,9 @@ from factory.runs.jobs import AgentJob, CheckJob, Site, Source
 from factory.runs.local import LocalWorld
 from factory.store import Store
 
+CHECK_PATIENCE = 1800
+"""Seconds for a check that has never been timed, or whose set-up has no cache yet."""
+
 
 def site(world: LocalWorld, project: str, holder: str, run: str) -> Site:
     home = world.home
@@ -32,7 +35,7 @@ def source(config: Config, project: Project, run: Run, branch: str | None = None
 def check_job(store: Store, world: LocalWorld, run: Run) -> CheckJob:
     assert run.project and run.order.recipe
     project = store.project(run.project)
-    return CheckJob(source(world.config, project, run), run.order.recipe, project.patience)
+    return CheckJob(source(world.config, project, run), run.order.recipe, max(CHECK_PATIENCE, project.patience))
 
 
 def agent_job(store: Store, world: LocalWorld, run: Run, role: AgentRole) -> AgentJob:
