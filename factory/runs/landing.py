@@ -32,7 +32,7 @@ def decide(store: Store, repository: Repository, name: str, task_ids: Sequence[s
         head, merges = str(store.head()), []
         commit, built = project.base.commit, project.base.tree
         for task in case.tasks:
-            message = case.message(_defused(task) if case.policy.hosted else task, head)
+            message = case.message(_defused(task, repository.secrets) if case.policy.hosted else task, head)
             merged, built = repository.merge(commit, task.commit or "", message)
             commit = repository.squash(commit, built, message) if case.policy.squash else merged
             merges.append(commit)
@@ -54,11 +54,12 @@ def decide(store: Store, repository: Repository, name: str, task_ids: Sequence[s
             store.append(About(name), facts.Noticed(name, text, f"factory watch {case.outcome.reds[0].id}"))
 
 
-def _defused(task: Task) -> Task:
+def _defused(task: Task, secrets: Sequence[str]) -> Task:
     """GitHub obeys a commit message too."""
     from factory.forges.github.text import defused
 
-    return replace(task, summary=defused(task.summary), brief=replace(task.brief, title=defused(task.brief.title)))
+    brief = replace(task.brief, title=defused(task.brief.title, secrets))
+    return replace(task, summary=defused(task.summary, secrets), brief=brief)
 
 
 def _from_events(store: Store, name: str, task_ids: Sequence[str], tree: str) -> Case:

@@ -16,6 +16,11 @@ _BLANK = {"integer": 1, "number": 1, "boolean": False, "array": []}
 _TEXT = {"date-time": "2020-01-01T00:00:00Z", "uri": HOST, "email": "someone@example.com"}
 
 
+def _with_null(node):
+    """GitHub means `nullable` to hold for an enum too, where OpenAPI 3.0.3 wants null listed."""
+    return node | {"enum": [*node["enum"], None]} if node.get("nullable") is True and "enum" in node else node
+
+
 @cache
 def load(names):
     return Description(names)
@@ -25,7 +30,7 @@ class Description:
     def __init__(self, names):
         """`names` are the operations to keep, as in `pulls_get`."""
         assert FILE.exists(), "run `ci/setup github` first"
-        self.spec, self.routes, self._sound, paths = json.loads(FILE.read_text()), [], set(), {}
+        self.spec, self.routes, self._sound, paths = json.loads(FILE.read_text(), object_hook=_with_null), [], set(), {}
         for path, verbs in self.spec["paths"].items():
             for verb, operation in verbs.items():
                 if (name := re.sub("[/-]", "_", operation["operationId"])) in names:
@@ -63,6 +68,8 @@ class Description:
             return given
         if given is ... and schema.get("nullable") and "type" in schema:
             return None
+        if parts := schema.get("allOf"):
+            return self.pad(parts[0], given)
         if choices := schema.get("oneOf") or schema.get("anyOf"):
             return self.pad(choices[0], given) if given is ... else given
         if schema.get("type", "object") != "object":

@@ -37,7 +37,7 @@ class Rig(Office):
         self._stack = ExitStack()
         self.server = self._stack.enter_context(hosted(shop, lambda: self.now))
         self.github, self.host = self.server.github, self.server.url.removeprefix("http://")
-        super().__init__(shop)
+        super().__init__(shop, now=1_800_000_000.0)
         self._stack.enter_context(patch.dict(os.environ, GH_ENTERPRISE_TOKEN=TOKEN))
         self._stack.enter_context(patch.object(client, "sleep", self._sleep))
 

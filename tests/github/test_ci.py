@@ -25,6 +25,7 @@ def test_a_red_job_sends_its_log_to_the_coder(rig):
     red_when(rig.github, "WRONG")
     task = rig.add()
     rig.answer("coder", files={"a.txt": "WRONG"})
+    rig.until("coder")
     prompt = rig.prompt("coder")
     assert "test says 2 + 2 is not 5\n##[error]Exit code 1" in prompt and "Tidying" not in prompt
     rig.answer("coder", files={"a.txt": "Right"})

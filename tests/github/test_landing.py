@@ -12,7 +12,7 @@ pytestmark = pytest.mark.github
 
 def assert_audited(rig, landings=1):
     found = rig.audit()
-    assert (found.problem, found.projects["shop"].verified) == (None, landings)
+    assert not found.problem and found.projects["shop"].verified == landings, found.problem
 
 
 @pytest.mark.parametrize("protected", [False, True], ids=["by a push", "through the API"])
@@ -78,8 +78,9 @@ def test_a_merge_whose_answer_was_a_502_is_recorded_exactly_once(rig):
     rig.github.protect()
     rig.server.fail("pulls_merge", 502, after=True)
     task = rig.add()
-    rig.until()
-    rig.later()
+    rig.until("judge")
+    rig.answer("judge")
+    rig.agents()
     assert rig.pull(task)["merged"] and not rig.facts("landed")
     assert_audited(rig)
     assert rig.finish(task) == "merged"
@@ -106,7 +107,8 @@ def test_a_push_at_the_last_moment_gets_a_409_and_nothing_lands(rig):
     github.protect()
     before = github.tip()
     github.before_merge = lambda: github.commit(rig.pull(task)["branch"], {"late.txt": "Unreviewed"})
-    rig.until()
+    rig.until("judge")
+    rig.answer("judge")
     rig.later()
     assert [call.status for call in rig.server.calls("pulls_merge")] == [409]
     assert github.tip() == before and rig.status(task) == "reviewing"

@@ -60,6 +60,7 @@ def test_a_workflow_is_not_pushed_until_the_owner_approves_it(rig):
 
 def test_a_commit_message_that_would_close_an_issue_goes_back_to_the_coder(rig):
     commit_as_coder(rig, rig.add(), "a.txt", "Add it\n\nFixes acme/other#7")
+    rig.until("coder")
     assert "reword it" in rig.prompt("coder") and not rig.github.pulls
 
 

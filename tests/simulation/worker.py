@@ -68,6 +68,8 @@ class Worker(Actor):
             return (Report("done", steps=tuple(self._check())),)
         if self.run.role == "cleaner":
             self._clean()
+        elif chore := getattr(self.world.forges.get(self.run.project), "chore", None):
+            chore(self.run)
         else:
             chores.do(self.store, self.world, self.run)
         return (Report("done"),)

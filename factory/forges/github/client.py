@@ -43,7 +43,7 @@ class Forbidden(FactoryError):
 @lru_cache(maxsize=4)
 def _connect(url: str, owner: str, name: str, token: str) -> Any:
     """Left to authenticate itself, ghapi would prefer GITHUB_JWT_TOKEN to the token that it is given."""
-    api = GhApi(owner, name, gh_host=url, authenticate=False, sync=True)
+    api = GhApi(owner, name, gh_host=url, authenticate=False, sync=True)  # type: ignore[no-untyped-call]
     api.transport.client = httpx2.Client(timeout=TIMEOUT, follow_redirects=True)
     api.headers |= {
         "Accept": "application/vnd.github+json",

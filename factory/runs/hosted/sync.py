@@ -23,7 +23,7 @@ from factory.runs.hosted.link import Link
 from factory.runs.hosted.news import News
 from factory.runs.local import LocalWorld
 
-POLL, EAGER_POLL, GLANCE = 45, 15, 0.5
+POLL, EAGER_POLL, GLANCE = 50, 15, 0.5
 """Seconds between passes, the same while CI has just started, and between looks at the log."""
 STAY = 1800
 RULES_LAST, BASE_CI_LASTS = 600, 180
