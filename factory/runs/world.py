@@ -29,6 +29,10 @@ class Launcher(Protocol):
 class Repository(Protocol):
     """One project's clone and forge. Any call may raise a FactoryError."""
 
+    @property
+    def secrets(self) -> Sequence[str]:
+        """The exact values that must neither land nor be published."""
+
     def fetch(self) -> Base: ...
 
     def merge(self, base: str, commit: str, message: str) -> tuple[str, str]:
