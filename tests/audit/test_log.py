@@ -30,9 +30,12 @@ def test_an_honest_history_passes_and_the_result_is_kept_outside_the_log(books):
 def test_a_break_is_named_in_one_line_and_recorded(books):
     books.sql("update tasks set title = 'Other' where id = 'T-0002'")
     done = books("audit", expect=5)
-    assert (done.stdout, done.stderr) == ("", "factory: the view `tasks` disagrees with the log on T-0002, in title\n")
+    named = "the view `tasks` disagrees with the log on T-0002, in title; `factory audit --rebuild` derives it again"
+    assert (done.stdout, done.stderr) == ("", f"factory: {named}\n")
     assert json.loads((books.home.root / "audit.json").read_text())["ok"] is False
     assert "T-0002" in json.loads(books("audit", "--json", expect=5).stdout)["problem"]
+    books("audit", "--rebuild")
+    assert "Other" not in books("task", "list").stdout
 
 
 EDITS = {
