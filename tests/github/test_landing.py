@@ -137,7 +137,8 @@ def test_a_tree_that_was_not_checked_freezes_landings_and_fails_the_audit(rig):
 
 def test_a_needed_approval_is_waited_for_and_named(rig):
     rig.github.protect(approvals=1)
-    assert rig.finish(task := rig.add()) == "held"
+    task = rig.add()
+    assert rig.finish(task) == "held"
     wait = rig.wait_of(task)
     assert wait["owner"] and "approval" in wait["reason"] and wait["command"].endswith("/pull/1")
     assert not rig.server.calls("pulls_merge")

@@ -12,8 +12,9 @@ from factory.domain.task import Task
 from factory.domain.work import FACTORY, Hold
 from factory.forges.github.client import PAGE, Rejected
 from factory.forges.github.people import People
-from factory.forges.github.rules import Rules
+from factory.forges.github.rules import Rules, repository
 from factory.forges.github.shapes import Listed
+from factory.git.process import GitError
 from factory.host.home import Home
 from factory.host.locks import is_held
 from factory.host.wake import wake
@@ -67,7 +68,7 @@ class Sync:
     def has_subject(self) -> bool:
         link, project = self._link, self._link.project
         goals = self._store.value(
-            "select 1 from goals where project = ? and status in ('planning', 'active')", link.name
+            "select 1 from goals where project = ? and status in ('proposed', 'planning', 'active')", link.name
         )
         return bool(link.settings.label or project.unpublished or project.hosting.pending or goals or link.open_tasks())
 
@@ -100,7 +101,12 @@ class Sync:
         base_ci.note(link, way=self._rules.way, obstacle=self._rules.obstacle)
 
     def _fetch(self) -> None:
-        if (base := self._link.repository.fetch()) != self._link.project.base:
+        try:
+            base = self._link.repository.fetch()
+        except GitError:
+            repository(self._link.client)  # If the token is at fault, the API says so more clearly than git.
+            raise
+        if base != self._link.project.base:
             self._store.append(self._link.about, facts.BaseSeen(base))
 
     def _tend_all(self, people: People) -> None:
