@@ -101,7 +101,7 @@ def test_a_coder_can_ask_for_a_set_up_three_times(shop):
     script = """
         case $turn in
             1) echo b >deps.lock ;;
-            5) told 'not run again' ;;
+            5) told 'which is all' ;;
             *) told succeeded; grep b out/deps ;;
         esac
         echo '{"status": "setup"}'
