@@ -58,6 +58,7 @@ class Server:
             assert "authorization" not in headers, "the token followed a redirect to another origin"
             return 200, {}, self.github.logs[int(url.path.rpartition("/")[2])].encode()
         if url.path == "/api/graphql":
+            assert headers["authorization"] == f"Bearer {TOKEN}"
             self.exchanges.append(Exchange(self.github.clock(), verb, "graphql", 200, body.decode()))
             return 200, {}, json.dumps(self.github.graphql(**json.loads(body))).encode()
         assert headers["x-github-api-version"] and headers["accept"] == "application/vnd.github+json"

@@ -24,6 +24,8 @@ class GitHub:
         self.statuses, self.runs = defaultdict(dict), defaultdict(dict)
         self.ci = lambda commit: {}
         """The conclusion of each job on a commit, None while it runs."""
+        self.workflow_runs = lambda commit: []
+        """More CI, as (workflow id, conclusion, jobs) for each run. Each is a check suite of its own."""
         self.before_merge = lambda: None
         self._base = None
 
@@ -130,8 +132,7 @@ class GitHub:
                 self._touch(pull["number"], state="closed", merged=True, merge_commit_sha=self._base)
 
     def _mergeable(self, pull):
-        if pull["draft"]:
-            return "draft"
+        """A draft has no state of its own."""
         if not self.protection:
             return "clean"
         checks, sha = self.protection["required_status_checks"], pull["sha"]
@@ -196,7 +197,17 @@ class GitHub:
             runs.append(
                 {"id": id, "name": name, "status": status, "conclusion": conclusion, "app": {"slug": "github-actions"}}
             )
+        for suite, (_, _, jobs) in enumerate(self.workflow_runs(ref), 100):
+            common = {"app": {"slug": "github-actions"}, "check_suite": {"id": suite}}
+            runs += [{"name": name, "conclusion": conclusion, **common} for name, conclusion in jobs.items()]
         return {"total_count": len(runs), "check_runs": runs}
+
+    def actions_list_workflow_runs_for_repo(self, head_sha):
+        runs = [
+            {"check_suite_id": suite, "workflow_id": workflow, "conclusion": conclusion}
+            for suite, (workflow, conclusion, _) in enumerate(self.workflow_runs(head_sha), 100)
+        ]
+        return {"total_count": len(runs), "workflow_runs": runs}
 
     def checks_list_suites_for_ref(self, ref):
         """With one from an app that never runs anything, as is common."""
@@ -249,7 +260,7 @@ class GitHub:
         pull = self.issues[pull_number]
         if sha != pull["sha"]:
             raise Refusal(409, "Head branch was modified. Review and try the merge again.")
-        if pull["state"] != "open" or self._mergeable(pull) != "clean":
+        if pull["state"] != "open" or pull["draft"] or self._mergeable(pull) != "clean":
             raise Refusal(405, "Pull Request is not mergeable")
         made = self.merge(pull_number, FACTORY, f"{commit_title}\n\n{commit_message}", merge_method == "squash")
         return {"sha": made, "merged": True}

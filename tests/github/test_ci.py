@@ -47,6 +47,21 @@ def test_pending_ci_is_waited_for_without_a_model_and_then_held(rig):
     assert rig.finish(task) == "merged"
 
 
+def test_a_cancelled_workflow_run_counts_until_another_run_of_that_workflow_has_finished(rig):
+    base, task = rig.github.tip(), rig.add()
+    runs = [(1, "cancelled", {"test": "cancelled"}), (2, "success", {"test": "success"})]
+    rig.github.workflow_runs = lambda commit: [] if commit == base else runs
+    rig.until()
+    rig.later()
+    assert rig.status(task) == "landing"
+    runs[0] = (1, "cancelled", {"test": "cancelled", "summary": "failure"})
+    runs.append((1, None, {}))
+    rig.later()
+    assert rig.status(task) == "landing"
+    runs[-1] = (1, "success", {"test": "success", "summary": "success"})
+    assert rig.finish(task) == "merged" and rig.store.task(task).rounds == 1
+
+
 def test_a_required_check_that_never_appears_is_not_green(rig):
     rig.github.protect(["factory/gate", "lint"])
     rig.github.ci = lambda commit: {"test": "success"}

@@ -162,16 +162,39 @@ def test_unsafe_protection_holds_every_landing_and_names_the_setting(rig):
     assert "Require branches to be up to date" in obstacle()
     github.protect(linear=True)
     assert "squash = true" in obstacle()
-    github.roles["robot"] = "admin"
     github.protect(admins=False)
     assert "Do not allow bypassing" in obstacle()
+    github.protect()
+    github.protection["required_pull_request_reviews"]["bypass_pull_request_allowances"] = {"teams": [{}]}
+    assert "Allow specified actors" in obstacle()
     rig.server.fail("repos_get_branch_protection", 403, "Resource not accessible by personal access token")
     assert "Administration: read" in obstacle()
     github.protection, github.bypass = None, "always"
     github.rules = [{"type": "required_status_checks", "parameters": checks}]
     assert "Bypass list" in obstacle()
     github.bypass = "never"
+    github.rules.append({"type": "update"})
+    assert "Restrict updates" in obstacle()
+    reviews = ("dismiss_stale_reviews_on_push", "require_code_owner_review", "require_last_push_approval")
+    asked = dict.fromkeys((*reviews, "required_review_thread_resolution"), False)
+    asked |= {"required_approving_review_count": 0, "allowed_merge_methods": ["squash"]}
+    github.rules[-1] = {"type": "pull_request", "parameters": asked}
+    assert "Allowed merge methods" in obstacle()
+    asked["allowed_merge_methods"].append("merge")
     assert rig.finish(task) == "merged"
+
+
+def test_a_pull_request_that_is_made_a_draft_again_does_not_land(rig):
+    task, before, perform = rig.add(), rig.github.tip(), rig.perform
+
+    def draft_first(run):
+        if run.role == "land":
+            rig.github.pulls_update(1, draft=True)
+        perform(run)
+
+    rig.perform = draft_first
+    assert rig.finish(task) == "held" and "made a draft again" in rig.standing(task)["reason"]
+    assert rig.github.tip() == before
 
 
 def test_an_objection_between_two_polls_stops_a_landing_that_was_decided(rig):

@@ -64,7 +64,10 @@ def test_a_commit_message_that_would_close_an_issue_goes_back_to_the_coder(rig):
     assert "reword it" in rig.prompt("coder") and not rig.github.pulls
 
 
-@pytest.mark.parametrize("message", ["closes: #1", "Resolved https://github.com/a/b/issues/2", "x [CI SKIP]"])
+@pytest.mark.parametrize(
+    "message",
+    ["closes: #1", "FIX:#1", "Resolved https://github.com/a/b/issues/2", "Fixed github.com/a/b/pull/3", "x [CI SKIP]"],
+)
 def test_orders_are_found_and_can_be_defused(message):
     assert text.gives_orders(message) and not text.gives_orders(text.defused(message))
 

@@ -1,12 +1,15 @@
 """The repository's own CI on a commit: its statuses and its check runs, as one."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from factory.domain.text import plain, shorten
 from factory.forges.github.client import Client
 from factory.forges.github.rules import OURS
-from factory.forges.github.shapes import CheckRun, CheckSuite, Status
+from factory.forges.github.shapes import CheckRun, CheckSuite, Status, WorkflowRun
 
 MAX_LOGS, LOG_BYTES, LOG_CHARACTERS = 3, 1 << 18, 3500
 _PASSED = {"success", "neutral", "skipped"}
@@ -43,12 +46,33 @@ def read(client: Client, commit: str) -> Jobs:
     statuses = client.pages("repos.get_combined_status_for_ref", list[Status], "statuses", ref=commit)
     runs = client.pages("checks.list_for_ref", list[CheckRun], "check_runs", ref=commit, filter="latest")
     jobs = [Job(each.context, each.state, each.description or "") for each in statuses]
+    if any(run.conclusion == "cancelled" and _is_actions(run) for run in runs):
+        runs = list(_without_superseded(client, commit, runs))
     for run in runs:
         words = "\n".join(filter(None, (run.output.title, run.output.summary)))
-        jobs.append(
-            Job(run.name, run.conclusion, words, run.id if run.app and run.app.slug == "github-actions" else None)
-        )
+        jobs.append(Job(run.name, run.conclusion, words, run.id if _is_actions(run) else None))
     return Jobs([job for job in jobs if not job.name.startswith(OURS)])
+
+
+def _is_actions(run: CheckRun) -> bool:
+    return bool(run.app and run.app.slug == "github-actions")
+
+
+def _without_superseded(client: Client, commit: str, runs: list[CheckRun]) -> Iterator[CheckRun]:
+    """Ending a draft can start a workflow again and cancel its first run, whose jobs stay listed as "latest".
+
+    They are matched by workflow, since two workflows can each have a job of the same name.
+    """
+    flows = client.pages("actions.list_workflow_runs_for_repo", list[WorkflowRun], "workflow_runs", head_sha=commit)
+    cancelled = {flow.check_suite_id: flow.workflow_id for flow in flows if flow.conclusion == "cancelled"}
+    running = {flow.workflow_id for flow in flows if flow.conclusion is None}
+    finished = {flow.workflow_id for flow in flows if flow.conclusion in ("success", "failure")}
+    for run in runs:
+        workflow = cancelled.get(run.check_suite.id) if run.check_suite else None
+        if workflow in running:
+            yield replace(run, conclusion=None)
+        elif workflow not in finished:
+            yield run
 
 
 def has_more_to_start(client: Client, commit: str) -> bool:

@@ -26,6 +26,7 @@ WRITE_GAP = 1
 MAX_NAP = 120
 """A longer wait for a rate limit ends the run, so that the owner is told why nothing moves."""
 MAX_TRIES = 3
+_USED_UP = "GitHub's rate limit for this token is used up. Work goes on when it resets."
 
 
 class Rejected(FactoryError):
@@ -92,8 +93,10 @@ class Client:
         request = self._api.transport.request
         response = self._write(lambda: self._send("graphql", lambda: request("POST", url, json=body, raw=True)))
         if errors := _parse(response, dict[str, Any], "graphql").get("errors"):
-            kind = FactoryError if errors[0].get("type") == "RATE_LIMITED" else lambda text: Rejected(422, text)
-            raise kind(f"GitHub refused: {self._quote(str(errors[0].get('message')))}")
+            kind, said = errors[0].get("type"), f"GitHub refused: {self._quote(str(errors[0].get('message')))}"
+            if kind in ("FORBIDDEN", "INSUFFICIENT_SCOPES"):
+                raise Forbidden(f"{said}. Give the token Contents and Pull requests: write on {self.access.slug}.")
+            raise FactoryError(_USED_UP) if kind == "RATE_LIMITED" else Rejected(422, said)
 
     def tail(self, path: str, size: int) -> str:
         """The end of a download. httpx drops the token when it is redirected to another host."""
@@ -122,7 +125,7 @@ class Client:
         for tries in count():
             wait = self.memory.not_before - self.clock()
             if wait > MAX_NAP or tries == MAX_TRIES:
-                raise FactoryError("GitHub's rate limit for this token is used up. Work goes on when it resets.")
+                raise FactoryError(_USED_UP)
             sleep(max(0, wait))
             if not self._is_limited(response := self._attempt(request)):
                 break

@@ -39,7 +39,7 @@ def read(client: Client, name: str, branch: Branch, squash: bool) -> Rules:
         return Rules(way, theirs, f"{name} requires a linear history: set the project's `squash = true`")
     if way == "push":
         return Rules(way, theirs)
-    return Rules(way, theirs, _unsafe(name, repo, binding, strict, squash) or _bypass(client, repo, classic, binding))
+    return Rules(way, theirs, _unsafe(name, repo, binding, strict, squash) or _bypass(client, classic, binding))
 
 
 def repository(client: Client) -> Repo:
@@ -75,12 +75,15 @@ def _classic(client: Client, name: str, branch: Branch) -> Protection | None:
 def _binds(classic: Protection) -> bool:
     checks = classic.required_status_checks and classic.required_status_checks.contexts
     people = classic.required_pull_request_reviews is not None or classic.restrictions is not None
-    return bool(checks or people or classic.required_signatures.enabled or classic.lock_branch.enabled)
+    switches = (classic.required_signatures, classic.required_conversation_resolution, classic.lock_branch)
+    return bool(checks or people or any(switch.enabled for switch in switches))
 
 
 def _unsafe(name: str, repo: Repo, rules: list[Rule], strict: bool, squash: bool) -> str:
     if any(rule.type == "merge_queue" for rule in rules):
         return f'{name} has "Require merge queue", which would land a tree that the factory has not checked'
+    if any(rule.type == "update" for rule in rules):
+        return f'{name} has "Restrict updates", which only a bypass can pass'
     if not strict:
         return (
             f'{name} is protected without "Require branches to be up to date before merging" and a required check,'
@@ -90,13 +93,21 @@ def _unsafe(name: str, repo: Repo, rules: list[Rule], strict: bool, squash: bool
         return 'the repository lacks "Allow squash merging", and the project has `squash = true`'
     if not squash and not repo.allow_merge_commit:
         return 'the repository lacks "Allow merge commits": turn that on, or set the project\'s `squash = true`'
+    method = "squash" if squash else "merge"
+    if any(method not in rule.parameters.get("allowed_merge_methods", [method]) for rule in rules):
+        return f'a ruleset on {name} lacks {method} in "Allowed merge methods": add it, or change `squash`'
     return ""
 
 
-def _bypass(client: Client, repo: Repo, classic: Protection, rules: list[Rule]) -> str:
-    """The API has no way to decline a bypass, so a token that has one does not merge."""
-    if _binds(classic) and repo.permissions.get("admin") and not classic.enforce_admins.enabled:
-        return 'the token is an admin\'s, and the base lacks "Do not allow bypassing the above settings"'
+def _bypass(client: Client, classic: Protection, rules: list[Rule]) -> str:
+    """The API has no way to decline a bypass, so a token that may have one does not merge.
+
+    Only a ruleset says whether it has. A classic rule can also be bypassed by a custom role, a team or an app.
+    """
+    if _binds(classic) and not classic.enforce_admins.enabled:
+        return 'the base lacks "Do not allow bypassing the above settings"'
+    if (reviews := classic.required_pull_request_reviews) and any(reviews.bypass_pull_request_allowances.values()):
+        return 'the base has "Allow specified actors to bypass required pull requests": turn it off, or use a ruleset'
     for id in sorted({rule.ruleset_id for rule in rules}):
         ruleset = client.get("repos.get_repo_ruleset", Ruleset, ruleset_id=id)
         if ruleset.current_user_can_bypass != "never":

@@ -106,12 +106,23 @@ class Output(Record, frozen=True):
     summary: str | None = None
 
 
+class SuiteId(Record, frozen=True):
+    id: int
+
+
 class CheckRun(Record, frozen=True):
     id: int
     name: str
     conclusion: str | None
     output: Output
     app: App | None = None
+    check_suite: SuiteId | None = None
+
+
+class WorkflowRun(Record, frozen=True):
+    workflow_id: int
+    conclusion: str | None
+    check_suite_id: int | None = None
 
 
 class CheckSuite(Record, frozen=True):
@@ -128,14 +139,19 @@ class RequiredChecks(Record, frozen=True):
     strict: bool = False
 
 
+class RequiredReviews(Record, frozen=True):
+    bypass_pull_request_allowances: dict[str, Any] = {}
+
+
 class Protection(Record, frozen=True):
     enabled: bool = True
     required_status_checks: RequiredChecks | None = None
-    required_pull_request_reviews: dict[str, Any] | None = None
+    required_pull_request_reviews: RequiredReviews | None = None
     restrictions: dict[str, Any] | None = None
     enforce_admins: Switch = Switch()
     required_linear_history: Switch = Switch()
     required_signatures: Switch = Switch()
+    required_conversation_resolution: Switch = Switch()
     lock_branch: Switch = Switch()
 
 

@@ -16,7 +16,8 @@ MAX_BODY = 60_000
 
 _SKIP = r"\[(?=(?:skip ci|ci skip|no ci|skip actions|actions skip)\])|skip-checks(?=:)"
 _LIVE = re.compile(rf"(?i)(?<!\w)@(?=\w)|#(?=\d)|\bGH-(?=\d)|/(?:issues|pull)/(?=\d)|{_SKIP}")
-_ORDER = re.compile(rf"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+\S{{0,200}}?(?:#|GH-|/issues/)\d|{_SKIP}")
+_CLOSES = r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?::\s*|\s+)\S{0,200}?(?:#|GH-|/issues/|/pull/)\d"
+_ORDER = re.compile(rf"(?i){_CLOSES}|{_SKIP}")
 _WORD_JOINER = "\u2060"
 
 

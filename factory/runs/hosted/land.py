@@ -46,7 +46,7 @@ def _is_as_decided(link: Link, landing: Landing) -> bool:
         if not (pull := task.pull) or not pull.number or not pull.head:
             return False
         seen, jobs = link.pull_request(pull.number), checks.read(link.client, pull.head)
-        if (seen.state, seen.head.sha, seen.base.ref) != ("open", pull.head, link.base.name):
+        if seen.draft or (seen.state, seen.head.sha, seen.base.ref) != ("open", pull.head, link.base.name):
             return False
         if jobs.failed or jobs.unfinished or rules.required - jobs.names:
             return False

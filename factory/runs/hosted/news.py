@@ -38,6 +38,8 @@ class News:
         self._hear(seen.number)
         if seen.base.ref != (base := self._link.base.name):
             raise Rejected(0, f"{seen.html_url} no longer targets {base}; change it back")
+        if seen.draft and branch.pull.ready:
+            raise Rejected(0, f"{seen.html_url} was made a draft again; mark it ready for review")
         return True
 
     def _ending(self, seen: PullRequest) -> facts.Fact:
@@ -125,5 +127,5 @@ class News:
         settled = link.store.clock() - link.memo(task).gate_written >= STATUS_LAG
         if state in MERGEABLE:
             return self._branch.record(mergeable="yes")
-        blocked = (state in ("blocked", "draft") and settled) or (current and self._overdue)
+        blocked = (state == "blocked" and settled) or (current and self._overdue)
         return self._branch.record(mergeable="blocked" if blocked else "unknown")
