@@ -59,7 +59,7 @@ def leaves(command, context):
 
 
 def commands():
-    return list(leaves(factory, click.Context(factory, info_name="factory")))
+    return list(leaves(factory, click.Context(factory, info_name="factory", **factory.context_settings)))
 
 
 def cli():
@@ -69,7 +69,9 @@ def cli():
         for command, context in found:
             if context.command_path.split()[1] in names:
                 lines = [
-                    line for line in command.get_help(context).splitlines() if not line.lstrip().startswith("--help")
+                    line
+                    for line in command.get_help(context).splitlines()
+                    if not line.lstrip().startswith("-h, --help")
                 ]
                 text = "\n".join(lines).removesuffix("Options:").rstrip()
                 parts.append(f"### {context.command_path}\n\n```\n{text}\n```\n")
