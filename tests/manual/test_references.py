@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,8 +12,10 @@ PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 
 def test_the_generated_pages_are_current():
-    stale = [path.name for path, text in references.pages().items() if path.read_text() != text]
-    assert not stale, "run ci/docs"
+    """In a process of its own: click caches a command's help option as the first test to invoke it spelt it."""
+    code = "from ci.references import pages; print(*(p.name for p, text in pages().items() if p.read_text() != text))"
+    stale = subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True, capture_output=True, text=True).stdout
+    assert stale.split() == [], "run ci/docs"
 
 
 def test_every_command_has_an_example():
