@@ -29,6 +29,8 @@ def take_on(desk: Desk, url: str, org: str | None = None) -> str:
         issue = link.client.get("issues.get", Issue, issue_number=number)
     except Rejected:
         raise BadInput(f"{parts[2]} has no issue or pull request {number} that the token can see") from None
+    if issue.number != number:  # The API follows a transfer, and that number means another issue here.
+        raise Refused(f"that issue was transferred to {issue.html_url}; solve it there")
     if issue.state != "open":
         raise Refused(f"{issue.html_url} is closed; reopen it first")
     desk.adopt_config()

@@ -147,6 +147,8 @@ class Client:
         after, reset = headers.get("retry-after", ""), headers.get("x-ratelimit-reset", "")
         spent = headers.get("x-ratelimit-remaining") == "0" and reset.isdigit()
         refused = status == 429 or (status == 403 and bool(after or spent or "rate limit" in response.text.lower()))
+        if status == 200 and response.url.path.endswith("/graphql"):  # It may refuse with a 200.
+            refused = "secondary rate limit" in response.text.lower()
         if refused and after.isdigit():
             memory.not_before = self.clock() + int(after)
         elif spent:
