@@ -9,8 +9,6 @@ from factory.reports import progress
 from factory.store import Store
 from factory.store.views import OPEN_GOALS, OPEN_TASKS
 
-DAY = 24 * 3600
-
 
 class Need(Record, frozen=True):
     subjects: tuple[str, ...]
@@ -49,7 +47,7 @@ class Board(Record, frozen=True):
 def board(store: Store, home: Home) -> Board:
     with store.reading():
         working, controls = agents(store, home), store.controls()
-        spent = sum((Usage(agent.tokens, usd=agent.usd) for agent in working), store.spent_since(store.clock() - DAY))
+        spent = sum((Usage(agent.tokens, usd=agent.usd) for agent in working), store.spent_today())
         stages = store.query(f"select status, count(*) as n from tasks where {OPEN_TASKS} group by status")
         counts = {row["status"]: row["n"] for row in stages}
         return Board(needs(store), working, counts, spent.tokens, spent.usd, controls.frozen, controls.paused)

@@ -13,7 +13,7 @@ from factory.domain.usage import Usage, Window
 from factory.domain.work import About
 from factory.host import resources
 from factory.host.home import Home
-from factory.reports import board, progress
+from factory.reports import progress
 from factory.store import Store
 from factory.store.views import OPEN_GOALS, OPEN_TASKS
 
@@ -87,7 +87,7 @@ def _budgets(store: Store, home: Home, config: Config) -> Iterator[Spending]:
         tokens = tokens or round(usd * budget.tokens_per_usd)
         return Spending(subject, f"budget.{key}_usd", spent.usd, usd, spent.tokens, tokens)
 
-    yield spending("day", "day", budget.day_usd, store.spent_since(store.clock() - board.DAY))
+    yield spending("day", "day", budget.day_usd, store.spent_today())
     for goal in store.views.where(Goal, OPEN_GOALS):
         usd = min(budget.goal_usd, goal.staffing.budget_usd) if goal.staffing else budget.goal_usd
         yield spending(goal.id, "goal", usd, goal.effort.spent)

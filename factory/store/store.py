@@ -19,6 +19,7 @@ from factory.domain.usage import Usage
 from factory.domain.work import FACTORY, About
 from factory.store import format
 from factory.store.log import COLUMNS, GENESIS, Head, Row
+from factory.store.tallies import DAY
 from factory.store.views import TABLES, Views
 
 if TYPE_CHECKING:
@@ -143,6 +144,10 @@ class Store:
             row.event.fact for row in self.rows("kind = 'policy_set' and +project = ? and at <= ?", project, time)
         ]
         return logged[-1].policy if logged and isinstance(logged[-1], PolicySet) else Policy()
+
+    def spent_today(self) -> Usage:
+        """What counts against the day's budget: any 24 hours, not a date."""
+        return self.spent_since(self.clock() - DAY)
 
     def spent_since(self, time: float) -> Usage:
         """Tokens of all kinds are given as `input`."""

@@ -17,8 +17,6 @@ from factory.store import Store
 from factory.store.log import Head
 from factory.store.views import OPEN_GOALS, OPEN_TASKS
 
-DAY = 24 * 3600
-
 
 def look(store: Store, world: World) -> tuple[Snapshot, Head]:
     """The snapshot, and the head of the log that it was read at."""
@@ -57,7 +55,7 @@ def _read(store: Store, world: World) -> tuple[Snapshot, Head]:
             store.active_runs(),
             cancelled=frozenset(id for id in ended if store.value(status, ids.number(id)) == "cancelled"),
             remote=frozenset(filter(world.is_remote, world.config.projects)),
-            spent_today=store.spent_since(store.clock() - DAY) if tasks or goals else Usage(),
+            spent_today=store.spent_today() if tasks or goals else Usage(),
             workspaces=workspaces,
             undelivered=bool(world.config.notify) and _has_mail(store),
             unexported=_unexported(store, world.config.export),
