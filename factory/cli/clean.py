@@ -12,7 +12,8 @@ from factory.domain.errors import FactoryError
 from factory.domain.run import Order
 from factory.domain.work import About
 from factory.host import processes
-from factory.runs import cleaner, worker
+from factory.runs import cleaner
+from factory.runs.perform import perform
 
 
 @click.command()
@@ -55,6 +56,6 @@ def _remove(desk: Desk, holders: list[str]) -> None:
         id = store.next_id("run")
         order = Order("cleaner", batch=tuple(holders))
         store.append(About(run=id), facts.RunStarted(order), facts.Claimed(processes.current()))
-    worker.perform(store, desk.home, store.run(id))
+    perform(store, desk.home, store.run(id))
     if (run := store.run(id)).outcome != "done":
         raise FactoryError(run.detail)

@@ -89,7 +89,7 @@ def register(desk: Desk, name: str, settings: ProjectConfig) -> None:
 def try_out(desk: Desk, name: str) -> Run:
     """Run the set-up and the check on the base, in this process. It is a run like any other, so its result is kept."""
     from factory.host import processes
-    from factory.runs import worker
+    from factory.runs.perform import perform
 
     base = desk.world.repository(name).fetch()
     recipe, sandboxed = desk.store.project(name).policy.recipe(), desk.config.sandbox == "on"
@@ -98,7 +98,7 @@ def try_out(desk: Desk, name: str) -> Run:
         store.append(About(name), facts.BaseSeen(base))
         id = store.next_id("run")
         store.append(About(name, run=id), facts.RunStarted(order), facts.Claimed(processes.current()))
-    worker.perform(store, desk.home, store.run(id))
+    perform(store, desk.home, store.run(id))
     return store.run(id)
 
 

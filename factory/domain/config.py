@@ -155,7 +155,7 @@ class Limits(Settings, frozen=True):
     run_minutes: Amount = 120
     """A run is stopped after this long, or after ten times the check's measured time if that is longer."""
     run_memory_mb: Count = 4096
-    """Memory for one run, under systemd."""
+    """Memory for one run, under systemd or Nomad."""
     keep_days: Amount = 30
     """How long the transcripts and check output of finished work are kept."""
 
@@ -184,6 +184,10 @@ class Config(Settings, frozen=True):
     """The runtime of every role that names none."""
     sandbox: Literal["on", "off"] = "on"
     """With `off`, agents and checks run with all of your rights."""
+    launcher: Literal["local", "nomad"] = "local"
+    """With `nomad`, agents and checks run on the workers of a Nomad cluster."""
+    nomad_address: str | None = None
+    """Nomad's API, such as `https://nomad.example.com:4646`. By default, `NOMAD_ADDR`."""
     notify: tuple[str, ...] = ()
     """Apprise URLs that hear when you are needed, a goal is done or a limit is hit."""
     budget: Budget = Budget()

@@ -200,6 +200,8 @@ def run(run: Run, event: Event) -> Run:
             return replace(run, launched=True, process=run.process if run.claimed else process)
         case f.Claimed(process):
             return replace(run, launched=True, claimed=True, process=process)
+        case f.Placed(worker):
+            return replace(run, worker=worker)
         case f.Denied():
             return replace(run, denials=run.denials + 1)
         case f.StopAsked(reason):

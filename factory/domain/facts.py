@@ -15,7 +15,7 @@ from factory.domain.process import Process
 from factory.domain.project import Base, Landing, Policy
 from factory.domain.pull import Hosting, Pull
 from factory.domain.record import Record
-from factory.domain.run import Order, Outcome, Role
+from factory.domain.run import Order, Outcome, Role, Worker
 from factory.domain.task import Brief, Verdict
 from factory.domain.usage import Usage, Window
 from factory.domain.work import About, Hold
@@ -189,6 +189,10 @@ class Launched(Fact, frozen=True):
 
 class Claimed(Fact, frozen=True):
     process: Process
+
+
+class Placed(Fact, frozen=True):
+    worker: Worker
 
 
 class Denied(Fact, frozen=True):

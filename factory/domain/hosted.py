@@ -9,7 +9,7 @@ from factory.domain.task import Task
 from factory.domain.text import shorten
 from factory.domain.work import Message
 
-_UNPUBLISHED = (f.RunStarted, f.Launched, f.Claimed, f.Denied, f.StopAsked, f.RunEnded, f.PullSeen, f.Boarded)
+_UNPUBLISHED = (f.RunStarted, f.Launched, f.Claimed, f.Placed, f.Denied, f.StopAsked, f.RunEnded, f.PullSeen, f.Boarded)
 
 
 def task(task: Task, fact: f.Fact) -> Task:

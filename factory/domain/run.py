@@ -58,6 +58,14 @@ class Order(Record, frozen=True):
     sandboxed: bool = True
 
 
+class Worker(Record, frozen=True):
+    """Another machine, to which a run hands its job."""
+
+    node: str
+    """Its id in Nomad."""
+    name: str
+
+
 class Run(Record, frozen=True):
     id: str
     order: Order
@@ -68,6 +76,7 @@ class Run(Record, frozen=True):
     process: Process | None = None
     launched: bool = False
     claimed: bool = False
+    worker: Worker | None = None
     denials: int = 0
     stop_asked: float | None = None
     ended: float | None = None

@@ -59,6 +59,7 @@ def runs(store: Store, limit: int = PAGE, chores: bool = False, **filters: objec
     condition, params = matching(filters)
     condition += "" if chores else f" and role not in {CHORES}"
     columns = "id, role, task, started, ended, outcome, goal, project, runtime, model, tokens, usd"
+    columns += ", json_extract(record, '$.worker.name') as worker"
     columns += ", coalesce(json_extract(record, '$.detail'), '') as detail"
     rows = store.query(f"select {columns} from runs where {condition} order by number desc limit ?", *params, limit)
     return [row | {"started": iso(row["started"]), "ended": iso(row["ended"])} for row in reversed(rows)]

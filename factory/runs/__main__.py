@@ -5,7 +5,7 @@ from pathlib import Path
 
 from factory.host.home import Home
 from factory.host.interpreter import collect_rarely
-from factory.runs.worker import main
+from factory.runs.perform import main
 
 collect_rarely()
 main(Home(Path(sys.argv[1])), sys.argv[2])

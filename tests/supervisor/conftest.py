@@ -5,6 +5,7 @@ import sys
 import textwrap
 import time
 import uuid
+from contextlib import suppress
 
 import msgspec
 import psutil
@@ -135,4 +136,5 @@ def shop(tmp_path):
     shop = Shop(tmp_path)
     yield shop
     for leftover in shop.sleepers():
-        leftover.kill()
+        with suppress(psutil.NoSuchProcess):  # It was on its way out.
+            leftover.kill()

@@ -16,6 +16,8 @@ from factory.domain.text import counted
 MB = 1 << 20
 RUN_MEMORY = 400 * MB
 """What a run is assumed to take before it shows in the machine's figures: a supervisor, an agent CLI and its tools."""
+RELAY_MEMORY = 80 * MB
+"""The same for a run whose job is done on a worker."""
 WARM_UP = 20
 AGEING = 3600
 """Seconds of waiting that are worth one step of priority."""
@@ -123,7 +125,8 @@ class SpawnGate:
         if not machine or not self.running:
             return None
         warming = sum(self.now - run.started < WARM_UP for run in self.running)
-        if machine.free_memory - RUN_MEMORY * (warming + 1) < limits.min_free_memory_mb * MB:
+        each = RELAY_MEMORY if self.config.launcher == "nomad" else RUN_MEMORY
+        if machine.free_memory - each * (warming + 1) < limits.min_free_memory_mb * MB:
             return "it waits for free memory (limits.min_free_memory_mb)"
         if machine.free_disk < limits.min_free_disk_mb * MB:
             return "it waits for free disk (limits.min_free_disk_mb)"
