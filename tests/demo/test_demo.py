@@ -10,7 +10,8 @@ from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 import pytest
 
-from factory.demo.model import ScriptedModel, steps, unauthorized
+from factory.demo.model import ScriptedModel, steps
+from tests.demo.refusals import unauthorized
 from tests.support import repos
 from tests.support.factory import FACTORY
 

@@ -8,13 +8,14 @@ import psutil
 import pytest
 from msgspec.structs import replace
 
-from factory.demo import model as api
+from factory.demo.model import bash
 from factory.domain import facts
 from factory.domain.run import Order
 from factory.domain.work import About
 from factory.host import processes
 from factory.runs.local import LocalWorld
 from factory.tick import tick
+from tests.demo.refusals import low_credit, subscription_limit, unauthorized
 from tests.operations.looking import is_gone, process_of, saved_files, until_waiting
 from tests.support import claude
 
@@ -60,9 +61,7 @@ def test_a_usage_limit_pauses_until_its_reset_and_then_the_same_conversation_goe
     reset, limited = int(time.time()) + 3600, [True]
 
     def coder(cue):
-        return (
-            [api.bash("echo half >half.txt"), api.subscription_limit(reset)] if limited else claude.commit({"a": "a"})
-        )
+        return [bash("echo half >half.txt"), subscription_limit(reset)] if limited else claude.commit({"a": "a"})
 
     with claude.on_claude(shop, coder=coder) as model:
         monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", shop.env.pop("ANTHROPIC_API_KEY"))
@@ -80,7 +79,7 @@ def test_a_usage_limit_pauses_until_its_reset_and_then_the_same_conversation_goe
     assert "+half" in shop("diff", "t1").stdout
 
 
-@pytest.mark.parametrize(("refusal", "words"), [(api.unauthorized, "credential"), (api.low_credit, "credit")])
+@pytest.mark.parametrize(("refusal", "words"), [(unauthorized, "credential"), (low_credit, "credit")])
 def test_a_dead_login_or_empty_credit_is_one_message_and_no_storm(shop, refusal, words):
     with claude.on_claude(shop, coder=lambda cue: [refusal()]) as model:
         shop.configure(max_agents=1)
@@ -104,7 +103,7 @@ def test_a_resumed_conversations_tokens_are_counted_once(shop):
 
 
 def test_tokens_are_capped_where_dollars_never_would_be(shop):
-    with claude.on_claude(shop, coder=lambda cue: [api.bash(f"echo {cue.conversation.step}")]) as model:
+    with claude.on_claude(shop, coder=lambda cue: [bash(f"echo {cue.conversation.step}")]) as model:
         shop.configure(budget={"run_usd": 20_000, "task_usd": 20_000, "day_usd": 10**6, "tokens_per_usd": 1})
         shop.add(), shop.run(expect=4)
     assert outcomes(shop) == ["overspent"]
@@ -113,7 +112,7 @@ def test_tokens_are_capped_where_dollars_never_would_be(shop):
 
 
 def test_an_agent_that_repeats_one_failing_call_is_stopped(shop):
-    with claude.on_claude(shop, coder=lambda cue: [api.bash("cat missing.txt")]) as model:
+    with claude.on_claude(shop, coder=lambda cue: [bash("cat missing.txt")]) as model:
         shop.configure(max_rounds=1)
         shop.add(), shop.run(expect=4)
     assert outcomes(shop) == ["stuck"]
