@@ -2,12 +2,13 @@ import shutil
 
 import pytest
 
-from factory.demo.model import ScriptedModel, low_credit, result, steps
+from factory.demo.model import ScriptedModel, result, steps
 from factory.desk.doctor import machine
 from factory.desk.doctor.diagnosis import Patient
 from factory.desk.service import environment
 from factory.domain.config import Config
 from factory.host.home import Home
+from tests.demo.refusals import low_credit
 
 KEY = "the-owners-dummy-key"
 
