@@ -35,16 +35,28 @@ def test_a_shell_can_complete_commands(shop):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in PAGES if f"({page.relative_to(ROOT)})" not in readme] == ["README.md"]
 
 
 def test_each_promise_names_tests_that_exist():
     promises = re.split(r"^## ", (ROOT / "docs/promises.md").read_text(), flags=re.MULTILINE)[1:]
     assert len(promises) == 10
     for promise in promises:
-        named = re.findall(r"`(tests/[\w/.]+)(?:::(\w+))?`", promise)
+        named = re.findall(r"`(tests/[^`]*)`", promise)
         assert named, promise
-        for path, test in named:
-            assert (ROOT / path).exists(), path
-            assert not test or f"def {test}(" in (ROOT / path).read_text(), test
+        for path, test in (each.split("::") for each in named):
+            assert f"\ndef {test}(" in (ROOT / path).read_text(), f"{path} has no {test}"

@@ -10,6 +10,7 @@ from pathlib import Path
 PAGE = Path(__file__).parents[2] / "docs/walkthroughs.md"
 SET_UP = re.compile(r"(?ms)^```sh\n(.*?)^```$")
 STEP = re.compile(r"(?m)^\$ (.*)\n((?:(?!\$ |```).*\n)*)")
+IGNORE_LOAD = "factory config set limits.max_load 1000\n"  # On a busy machine, QA would wait for the reviewer.
 MASKS = {
     r"/\S*/(?=factory|shop)": "PATH/",
     r"\b[0-9a-f]{7,40}\b": "HASH",
@@ -26,7 +27,7 @@ def replay(page, folder):
     steps = "".join(f"printf '\\0'\n{command}\n" for command, _ in STEP.findall(page))
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     env = {"PATH": path, "HOME": str(folder), "TMPDIR": str(folder), "LANG": "C.UTF-8", "GIT_CONFIG_NOSYSTEM": "1"}
-    script = f"exec 2>&1\nset -e\n{SET_UP.search(page)[1]}{steps}".replace("; echo $?", " || echo $?")
+    script = f"exec 2>&1\nset -e\n{SET_UP.search(page)[1]}{IGNORE_LOAD}{steps}".replace("; echo $?", " || echo $?")
     done = subprocess.run(["bash", "-c", script], env=env, input="", capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stdout
     return done.stdout.split("\0")[1:]
