@@ -1,5 +1,7 @@
 """Saying at once, and not after a run has failed, that nothing could start."""
 
+from contextlib import closing
+
 from factory import runtimes
 from factory.desk.desk import Desk
 from factory.domain import facts
@@ -9,13 +11,20 @@ from factory.host import sandbox
 
 
 def require_sandbox(config: Config) -> None:
-    if config.sandbox == "on":
+    """Here, or else a cluster that has its own."""
+    if config.launcher == "nomad":
+        from factory.host.nomad.api import Nomad
+
+        with closing(Nomad(config.nomad_address)) as nomad:
+            nomad.get("jobs", list[object], prefix="factory-", per_page="1")
+    elif config.sandbox == "on":
         sandbox.probe()
 
 
 def require_runtimes(config: Config, project: str, org: str | None) -> None:
-    for name in sorted(players(config, project, org)):
-        runtimes.check_ready(config.runtime_named(name))
+    if config.launcher == "local":
+        for name in sorted(players(config, project, org)):
+            runtimes.check_ready(config.runtime_named(name))
 
 
 def retry_logins(desk: Desk) -> None:

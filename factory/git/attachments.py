@@ -13,6 +13,7 @@ from pathlib import Path
 
 from factory.git.process import Git
 
+SUBMODULES = "refs/factory/submodules/"
 LFS_STORE = Path("info/lfs")
 
 # Stands in for git-lfs. Content that the store lacks passes through as it is, so it is saved like any other file.

@@ -22,12 +22,12 @@ def header(refs: Mapping[str, str]) -> bytes:
     return _SIGNATURE + os.fsencode("".join(f"{target} {name}\n" for name, target in refs.items())) + b"\n"
 
 
-def read_header(file: IO[bytes]) -> dict[str, str]:
+def read_header(file: IO[bytes], most: int = MAX_REFS) -> dict[str, str]:
     """The refs of an untrusted bundle. The file is left at the start of the pack."""
     if file.readline(len(_SIGNATURE)) != _SIGNATURE:
         raise GitError("The run's work is not a git bundle.")
     refs: dict[str, str] = {}
-    for _ in range(MAX_REFS + 1):
+    for _ in range(most + 1):
         line = file.readline(4096)
         if line == b"\n":
             return refs
@@ -35,4 +35,4 @@ def read_header(file: IO[bytes]) -> dict[str, str]:
             refs[os.fsdecode(match[2])] = match[1].decode()
         elif not line.startswith(b"-"):  # A prerequisite, which indexing the pack checks anyway.
             raise GitError("The run's bundle has a malformed header.")
-    raise GitError(f"The run's work has more than {MAX_REFS} branches, tags and stashes. Delete some in its checkout.")
+    raise GitError(f"The run's work has more than {most} branches, tags and stashes. Delete some in its checkout.")

@@ -69,7 +69,7 @@ def _fill(folder: Path, objects: Path, commit: str, branch: str | None, branches
     if (folder / ".gitmodules").is_file():
         for path, link in list(attachments.submodules(git, commit)):
             # Only those that came from the owner, and never through a symlink.
-            theirs = (objects.parent / "refs/factory/submodules" / link).exists()
+            theirs = (objects.parent / attachments.SUBMODULES / link).exists()
             if theirs and (folder / path).resolve() == folder.resolve() / path:
                 _fill(folder / path, objects, link, None, {})
 

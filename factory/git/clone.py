@@ -3,7 +3,7 @@
 import fcntl
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +23,7 @@ DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodule
 FETCH_OPTIONS = ("--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head")
 
 _NO_PROMPTS = {"GCM_INTERACTIVE": "never", "SSH_ASKPASS_REQUIRE": "never", "SSH_ASKPASS": ""}
+_SAVED = "refs/factory/saved"
 _FETCHED = "refs/factory/fetched"
 _CONFIG = """\
 [core]
@@ -151,9 +152,17 @@ class Clone:
                 trailers[key] = f"{trailers[key]}\n{value}" if key in trailers else value
             yield Commit(name, tuple(parents.split()), tree, trailers, subject)
 
-    def refs(self, prefix: str) -> dict[str, str]:
-        lines = self.git.records("for-each-ref", "--format=%(refname) %(objectname)", prefix, end=b"\n")
+    def refs(self, *prefixes: str) -> dict[str, str]:
+        lines = self.git.records("for-each-ref", "--format=%(refname) %(objectname)", *prefixes, end=b"\n")
         return dict(os.fsdecode(line).split(" ") for line in lines)
+
+    def saved_head(self, holder: str, run: str) -> str | None:
+        """The commit that a run left its checkout on, if it made any."""
+        return next(iter(self.refs(f"{_SAVED}/{holder}/{run}/HEAD").values()), None)
+
+    def shallow(self) -> tuple[str, ...]:
+        """The commits at which its history is cut."""
+        return tuple(file.read_text().split()) if (file := self.path / "shallow").exists() else ()
 
     # Making commits
 
@@ -186,12 +195,12 @@ class Clone:
 
     def keep(self, ref: str, commit: str) -> None:
         """Point a ref at a commit. A name that does not start with `refs/` goes under `refs/factory/`."""
-        self._update({ref if ref.startswith("refs/") else f"refs/factory/{ref}": commit})
+        self.update({ref if ref.startswith("refs/") else f"refs/factory/{ref}": commit})
 
     def set_branch(self, branch: str, commit: str) -> None:
-        self._update({f"refs/heads/{branch}": commit})
+        self.update({f"refs/heads/{branch}": commit})
 
-    def _update(self, refs: Mapping[str, str]) -> None:
+    def update(self, refs: Mapping[str, str]) -> None:
         with self.locked("refs") as git:
             for ref in refs:
                 if ".." not in ref and os.path.lexists(stale := self.path / f"{ref}.lock"):
@@ -207,13 +216,13 @@ class Clone:
             offered = bundles.read_header(file)
             bounded = self.git.with_env(GIT_ALLOC_LIMIT=str(bundles.MAX_BYTES))
             bounded("index-pack", "--stdin", "--strict", "--fix-thin", stdin=file)
-        prefix = f"refs/factory/saved/{holder}/{run}/"
+        prefix = f"{_SAVED}/{holder}/{run}/"
         saved = self.refs(prefix)
         wanted = {prefix + name.removeprefix("refs/"): target for name, target in offered.items()}
-        self._update({ref if saved.get(ref, to) == to else f"{ref}-{to[:12]}": to for ref, to in wanted.items()})
-        self._consolidate()
+        self.update({ref if saved.get(ref, to) == to else f"{ref}-{to[:12]}": to for ref, to in wanted.items()})
+        self.consolidate()
 
-    def _consolidate(self) -> None:
+    def consolidate(self) -> None:
         """Each run adds a pack, and each pack slows every command. A geometric repack drops no object."""
         if len(list(self.objects.glob("pack/*.pack"))) > MAX_PACKS:
             with self.locked("repack") as git:
@@ -252,7 +261,7 @@ class Clone:
         for path, link in attachments.submodules(self.git, commit):
             if (repo / path / ".git").exists():
                 with suppress(GitError):  # The owner's copy is too old to have that commit.
-                    self.keep(f"submodules/{link}", self._fetch(repo / path, link))
+                    self.keep(attachments.SUBMODULES + link, self._fetch(repo / path, link))
                     self._attach(repo / path, link)
 
     def as_owner(self) -> Git:
@@ -261,6 +270,14 @@ class Clone:
         It holds no lock, since a credential helper may leave a daemon that would inherit it.
         """
         return self.git._replace(env={**owner_environment(), **_NO_PROMPTS})
+
+    def cut_history(self, commits: Iterable[str]) -> None:
+        """Add to the commits whose parents it is known to lack."""
+        with self.locked("fetch"):
+            draft = self.path / "shallow.draft"
+            draft.write_text("".join(f"{commit}\n" for commit in sorted({*self.shallow(), *commits})))
+            draft.replace(self.path / "shallow")
+            self._share_shallow()
 
     def _share_shallow(self) -> None:
         """Checkouts must know where a shallow history stops, and they see only `objects/`."""

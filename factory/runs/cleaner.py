@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from factory.domain import ids
@@ -16,8 +17,9 @@ from factory.runs import assembly
 from factory.runs.jobs import Site, Source
 from factory.runs.local import LocalWorld
 from factory.runs.supervisor.ending import describe
+from factory.runs.supervisor.files import remove
 from factory.runs.supervisor.output import BUNDLE
-from factory.runs.supervisor.workspace import remove, salvage
+from factory.runs.supervisor.workspace import discard, salvage
 from factory.store import Store
 from factory.store.views import OPEN_GOALS, OPEN_TASKS
 
@@ -36,37 +38,34 @@ def open_without_room(home: Home) -> Store:
     return Store(connection)
 
 
+def wanted(store: Store) -> set[str]:
+    """The holders that still need a workspace."""
+    with store.reading():
+        rows = store.query(f"select id from tasks where {OPEN_TASKS} union all select id from goals where {OPEN_GOALS}")
+        return {*(row["id"] for row in rows), *(run.holder for run in store.active_runs())}
+
+
 def abandoned(store: Store, world: LocalWorld) -> list[str]:
     """The holders of the workspaces that are left over."""
     workspaces = world.workspaces()  # Before the log: a workspace is made only after its run has been logged.
-    with store.reading():
-        rows = store.query(f"select id from tasks where {OPEN_TASKS} union all select id from goals where {OPEN_GOALS}")
-        wanted = {*(row["id"] for row in rows), *(run.holder for run in store.active_runs())}
-    return sorted(holder for holder, busy in workspaces.items() if not busy and holder not in wanted)
+    return sorted({holder for holder, busy in workspaces.items() if not busy} - wanted(store))
 
 
 def clean(store: Store, world: LocalWorld, holders: Sequence[str], run: str) -> None:
     kept = []
     for holder in holders:
-        with held(world.home.lock(holder), wait=False) as free:
-            if not free:
-                continue
-            try:
-                if ids.kind_of(holder) == "task":
-                    save(store, world, store.task(holder), run)
-                # Renamed first, so that a kill never leaves half a checkout to be taken for a whole one.
-                remove(trash := world.home.workspace(f"R-{holder}.removed"))
-                if world.home.workspace(holder).exists():
-                    remove(world.home.workspace(holder).rename(trash))
-                world.home.lock(holder).unlink()
-            except (FactoryError, OSError) as error:
-                kept.append(f"the workspace of {holder} is kept: {describe(error)}")
+        save = partial(_save, store, world, holder, run) if ids.kind_of(holder) == "task" else None
+        try:
+            discard(world.home, holder, save)
+        except (FactoryError, OSError) as error:
+            kept.append(f"the workspace of {holder} is kept: {describe(error)}")
     if kept:
         raise FactoryError("; ".join(kept[:3]))
 
 
-def save(store: Store, world: LocalWorld, task: Task, run: str) -> None:
+def _save(store: Store, world: LocalWorld, id: str, run: str) -> None:
     """Commits, stashes, side branches and uncommitted files go under `refs/factory/saved/TASK/RUN/`."""
+    task = store.task(id)
     site = assembly.site(world, task.project, task.id, run)
     salvage(source(store, world, task), site)
     receive(world.home, task, site)

@@ -1,11 +1,13 @@
 """The seam between the coordinator and a supervisor: a job goes in, a report comes out.
 
-A supervisor knows no database, and jobs and reports are plain JSON, so it could be on another machine.
+A supervisor knows no database, and jobs and reports are plain JSON, so it may be on another machine.
 """
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Annotated, Any, NamedTuple, Protocol
+
+from msgspec import Meta
 
 from factory.domain.checks import Recipe, Step
 from factory.domain.config import ProjectConfig, RoleConfig, RuntimeConfig
@@ -13,6 +15,9 @@ from factory.domain.packet import Packet
 from factory.domain.record import Record
 from factory.domain.run import Ending as Ending
 from factory.domain.usage import Allowance, Usage, Window
+
+Commit = Annotated[str, Meta(pattern=r"^[0-9a-f]{40}\Z")]
+"""From a stranger, a name that git would resolve is not good enough."""
 
 
 class Site(NamedTuple):
@@ -43,7 +48,7 @@ class Source(Record, frozen=True):
     """For a coder, the branch to commit on. Other checkouts are detached."""
 
 
-class AgentJob(Record, frozen=True):
+class AgentJob(Record, frozen=True, tag=True):
     source: Source
     packet: Packet
     runtime: RuntimeConfig
@@ -60,11 +65,14 @@ class AgentJob(Record, frozen=True):
     """Files to put in the agent's `$HOME/packet/`, by name: the whole of whatever its prompt cuts short."""
 
 
-class CheckJob(Record, frozen=True):
+class CheckJob(Record, frozen=True, tag=True):
     source: Source
     recipe: Recipe
     patience: float
     """Seconds that one command may take."""
+
+
+Job = AgentJob | CheckJob
 
 
 class Report(Record, frozen=True):
@@ -73,7 +81,7 @@ class Report(Record, frozen=True):
     """For any ending but `done`: the cause and the fix, in a sentence or two."""
     result: dict[str, Any] | None = None
     steps: tuple[Step, ...] = ()
-    head: str | None = None
+    head: Commit | None = None
     """The commit that a coder's checkout was left on. Its objects are in the run's `work.bundle`."""
     usage: Usage = Usage()
     session: str | None = None

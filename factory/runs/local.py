@@ -1,5 +1,6 @@
 """The real world: this machine. Its parts are imported when first used, which an idle tick never does."""
 
+import os
 from collections.abc import Mapping
 from contextlib import closing
 from functools import cached_property
@@ -36,6 +37,10 @@ class LocalWorld:
     def launcher(self) -> Launcher:
         from factory.host.launchers import SystemdLauncher
 
+        if self.config.launcher == "nomad":  # A run's process is here even then. It passes its job on.
+            from factory.host.nomad.settings import absolute_files
+
+            os.environ.update(absolute_files())
         return SystemdLauncher(self.home, self._bounds)
 
     def _bounds(self, run: Run) -> "Bounds":

@@ -13,13 +13,13 @@ from factory.domain.change import Change
 from factory.domain.config import AgentRole
 from factory.domain.errors import BadInput, FactoryError
 from factory.domain.run import CHECKS, Run, is_agent
-from factory.domain.work import OWNER
+from factory.domain.work import OWNER, Message
 from factory.host import processes
 from factory.host.home import Home
 from factory.host.locks import held
 from factory.host.wake import wake
-from factory.runs import assembly, recorder
-from factory.runs.jobs import Report, Site
+from factory.runs import assembly, recorder, supervisor
+from factory.runs.jobs import Job, Listener, Report
 from factory.runs.local import LocalWorld
 from factory.runs.supervisor.ending import describe
 from factory.runs.supervisor.files import remove
@@ -63,30 +63,30 @@ def _do(store: Store, world: LocalWorld, run: Run) -> Done:
     if is_agent(run.role):
         return _agent(store, world, run, run.role)
     if run.role in CHECKS:
-        from factory.runs.supervisor.check import run_check
-
-        return Done(run_check(assembly.check_job(store, world, run), _site(world, run)))
+        return Done(_supervise(store, world, run, assembly.check_job(store, world, run), _Listener(store, run)))
     from factory.runs import chores
 
     chores.do(store, world, run)
     return Done(Report("done"))
 
 
-def _site(world: LocalWorld, run: Run) -> Site:
-    return assembly.site(world, run.project or "", run.holder, run.id)
+def _supervise(store: Store, world: LocalWorld, run: Run, job: Job, listener: Listener) -> Report:
+    if world.config.launcher == "nomad":
+        from factory.runs.cluster.relay import Relay
+
+        return Relay(store, world, run, listener).report(job)
+    return supervisor.do(job, assembly.site(world, run.project or "", run.holder, run.id), listener)
 
 
 def _agent(store: Store, world: LocalWorld, run: Run, role: AgentRole) -> Done:
     """Whatever comes back is verified here again, as if the supervisor were a stranger."""
     from factory.domain import results
-    from factory.runs.supervisor.agent import supervise
 
     with store.reading():
         job, listener = assembly.agent_job(store, world, run, role), _Listener(store, run)
-    site = _site(world, run)
-    site.output.mkdir(parents=True, exist_ok=True)
-    (site.output / "packet.json").write_bytes(msgspec.json.encode(job.packet))
-    report = supervise(job, site, listener)
+    (folder := world.home.run(run.id)).mkdir(parents=True, exist_ok=True)
+    (folder / "packet.json").write_bytes(msgspec.json.encode(job.packet))
+    report = _supervise(store, world, run, job, listener)
     try:
         change = _take_work(store, world, run, report) if role == "coder" else None
     except Exception as error:
@@ -111,12 +111,15 @@ def _take_work(store: Store, world: LocalWorld, run: Run, report: Report) -> Cha
 class _Listener:
     def __init__(self, store: Store, run: Run) -> None:
         self._store, self._run = store, run
-        self._heard = len(store.work(run.about.subject).messages)
+        self._heard = len(self._said())
 
     def denied(self, tool: str, call: str, reason: str) -> None:
         self._store.append(self._run.about, facts.Denied(tool, call, reason))
 
     def messages(self) -> Sequence[str]:
-        new = self._store.work(self._run.about.subject).messages[self._heard :]
+        new = self._said()[self._heard :]
         self._heard += len(new)
         return [message.text for message in new if message.sender == OWNER]
+
+    def _said(self) -> Sequence[Message]:
+        return self._store.work(self._run.about.subject).messages if is_agent(self._run.role) else ()

@@ -1,7 +1,8 @@
 import pytest
 
 from factory.runs.supervisor import cache
-from factory.runs.supervisor.workspace import remove, salvage
+from factory.runs.supervisor.files import remove
+from factory.runs.supervisor.workspace import salvage
 
 # Each run of it leaves a different id, so equal ids mean a cache hit.
 INSTALL = "mkdir -p out ~/.cache; cat deps.lock >out/deps; cat /proc/sys/kernel/random/uuid | tee out/id >~/.cache/id"

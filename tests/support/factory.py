@@ -26,13 +26,15 @@ CHECK = "! grep -rl --exclude-dir=.git BROKEN ."
 class Shop:
     """Use as a context manager: on the way out it ends whatever it started."""
 
-    def __init__(self, folder, files=None, branch="main"):
+    def __init__(self, folder, files=None, branch="main", agents=None):
         self.folder = Path(folder)
         self.repo = repos.make_repo(self.folder / "shop", files, branch)
         self.home = Home(self.folder / "factory")
         self.env = {**os.environ, "FACTORY_HOME": str(self.home.root)}
-        self.script, self.signals = self.folder / "agents/script.py", self.folder / "agents/signals"
+        agents = agents or self.folder / "agents"
+        self.script, self.signals = agents / "script.py", agents / "signals"
         self.signals.mkdir(parents=True)
+        self.command = FACTORY
         self._started = []
         self.agents("")
         command = [sys.executable, "-I", "-S", str(AGENT), str(self.script)]
@@ -86,7 +88,9 @@ class Shop:
 
     def __call__(self, *args, expect=0, timeout=120, **options):
         options = {"cwd": self.folder, "env": self.env, "input": "", **options}
-        done = subprocess.run([*FACTORY, *map(str, args)], capture_output=True, text=True, timeout=timeout, **options)
+        done = subprocess.run(
+            [*self.command, *map(str, args)], capture_output=True, text=True, timeout=timeout, **options
+        )
         assert expect in (None, done.returncode), f"factory {args}: {done.returncode}\n{done.stdout}{done.stderr}"
         assert "Traceback" not in done.stderr, done.stderr
         return done
@@ -104,7 +108,7 @@ class Shop:
         """`factory run` in the background, with its output in run.log."""
         with (self.folder / "run.log").open("a") as log:
             process = subprocess.Popen(
-                [*FACTORY, "run", *args],
+                [*self.command, "run", *args],
                 cwd=self.folder,
                 env=self.env,
                 stdin=subprocess.DEVNULL,

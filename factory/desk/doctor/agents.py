@@ -20,6 +20,8 @@ CANARY = "the-guard-let-this-through"
 
 
 def examine(patient: Patient) -> Iterator[Diagnosis]:
+    if patient.config.launcher == "nomad":
+        return  # They are on the workers.
     for name in environment.runtimes_in_use(patient.config):
         yield (ready := diagnose(f"runtime {name}", _ready, patient, name))
         if patient.config.runtime_named(name).kind != "command":

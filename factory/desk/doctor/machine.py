@@ -46,6 +46,8 @@ def _git() -> str:
 def _sandbox(config: Config) -> str:
     if config.sandbox == "off":
         raise Caveat("It is off, so agents have all of your rights. `factory config unset sandbox` turns it on.")
+    if config.launcher == "nomad":
+        return "each worker has its own"
     try:
         sandbox.probe()
     except sandbox.SandboxError as error:

@@ -13,6 +13,7 @@ from factory.domain.config import Config
 from factory.domain.errors import BadInput
 from factory.host import systemd
 from factory.host.home import Home
+from factory.host.nomad import settings as nomad
 from factory.host.sandbox import environment, toolchains
 from factory.runtimes import keys
 from factory.runtimes.claude import account
@@ -23,6 +24,7 @@ _ACCOUNTS = (
     (account.VARIABLES, ("ANTHROPIC_BASE_URL",)),
     (("GH_TOKEN", "GITHUB_TOKEN"), ("GH_HOST",)),
     (("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"), ()),
+    (("NOMAD_TOKEN",), nomad.VARIABLES),
 )
 _SETTINGS = re.compile(
     r"(?i:(https?|all|no)_proxy)|XDG_(CONFIG|CACHE|DATA)_HOME|CLAUDE_CONFIG_DIR|GH_CONFIG_DIR"
@@ -40,6 +42,9 @@ def runtimes_in_use(config: Config) -> list[str]:
 def gather(home: Home, config: Config, given: Mapping[str, str]) -> dict[str, str]:
     """Settings are this shell's. A credential that it lacks is kept from last time, so a repeat loses none."""
     shell, earlier = {name: value for name, value in os.environ.items() if value}, saved(home)
+    shell |= nomad.absolute_files()
+    if config.launcher != "nomad":
+        shell, earlier = ({k: v for k, v in each.items() if not k.startswith("NOMAD_")} for each in (shell, earlier))
     found = {name: value for name, value in shell.items() if _SETTINGS.fullmatch(name)}
     for_sandboxes = environment.base(Path(), Path()).items() & shell.items()
     found |= {name: value for name, value in for_sandboxes if name not in ("HOME", "TMPDIR", "TERM")}

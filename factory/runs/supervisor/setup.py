@@ -162,7 +162,7 @@ class Setup:
         workspace, project = self._workspace, self._workspace.source.project
         if not project.copy:
             return
-        wanted = {str(Path(name)): _original(project.repo, name) for name in project.copy}
+        wanted = {str(Path(name)): original(project.repo, name) for name in project.copy}
         # What git tracks is the candidate's code, and is never replaced.
         ours = self.copied()
         names = [name for name in wanted if name in ours or not workspace.paths("--", f":(literal){name}")]
@@ -176,7 +176,8 @@ class Setup:
                 files.copy([wanted[name]], to=path)
 
 
-def _original(repo: str, name: str) -> Path:
+def original(repo: str, name: str) -> Path:
+    """The owner's own file or folder of this name."""
     parts, path = Path(name).parts, Path(repo).expanduser() / name
     if not parts or Path(name).is_absolute() or {"..", ".git"} & set(parts) or not path.exists():
         raise BadInput(f"The project's `copy` names {name!r}, which is not in {repo}. Put it there, or unlist it.")

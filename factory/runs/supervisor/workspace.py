@@ -1,7 +1,7 @@
 """A job's checkout and private home, and the sandboxes over them."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -11,13 +11,12 @@ from factory.domain.errors import BadInput
 from factory.git import checkout
 from factory.git.process import GIT, Git, isolated_environment
 from factory.host import strays
+from factory.host.home import Home
+from factory.host.locks import held
 from factory.host.sandbox import Box, Spec, open_box
 from factory.runs.jobs import Site, Source
 from factory.runs.supervisor import files
-from factory.runs.supervisor.files import remove
 from factory.runs.supervisor.output import BUNDLE
-
-__all__ = ["Workspace", "remove", "salvage"]
 
 
 class Workspace:
@@ -46,8 +45,8 @@ class Workspace:
         source = self.source
         where = (source.commit, source.base, source.base_name, source.branch)
         if not reuse:
-            remove(self.checkout)
-            remove(self.home)
+            files.remove(self.checkout)
+            files.remove(self.home)
         files.renew(self.tmp)
         files.reclaim(self.home)
         if self.exists:
@@ -118,3 +117,17 @@ def salvage(source: Source, site: Site) -> None:
     with Workspace(source, site) as workspace:
         if workspace.checkout.is_dir() and any(workspace.checkout.iterdir()):
             workspace.export()
+
+
+def discard(home: Home, holder: str, save: Callable[[], None] | None = None) -> None:
+    """Remove a workspace that nobody is in. If `save` raises, it stays."""
+    with held(home.lock(holder), wait=False) as free:
+        if not free:
+            return
+        if save:
+            save()
+        # Renamed first, so that a kill never leaves half a checkout to be taken for a whole one.
+        files.remove(trash := home.workspace(f"R-{holder}.removed"))
+        if home.workspace(holder).exists():
+            files.remove(home.workspace(holder).rename(trash))
+        home.lock(holder).unlink()

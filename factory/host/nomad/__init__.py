@@ -1,0 +1,1 @@
+"""A client for Nomad, which starts jobs on other machines."""

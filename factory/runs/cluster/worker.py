@@ -1,0 +1,175 @@
+"""`factory-worker`: what Nomad starts on a worker to do one job. It knows neither the log nor Nomad's API."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from factory import runtimes
+from factory.domain.errors import FactoryError
+from factory.git import transfer
+from factory.git.attachments import LFS_STORE
+from factory.git.clone import Clone
+from factory.host import sandbox
+from factory.host.home import Home
+from factory.host.interpreter import collect_rarely
+from factory.host.locks import held
+from factory.runs import supervisor
+from factory.runs.cluster import protocol
+from factory.runs.cluster.protocol import Assignment, Denial, Greeting, Inspection
+from factory.runs.jobs import Report, Site, Source
+from factory.runs.supervisor.ending import POLL, describe
+from factory.runs.supervisor.output import BUNDLE
+from factory.runs.supervisor.workspace import discard, salvage
+
+
+def main() -> None:
+    if not (folder := os.environ.get("NOMAD_TASK_DIR")):
+        sys.exit(f"factory-worker {protocol.release()}: Nomad starts this program; see docs/scaling.md")
+    collect_rarely()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    mailbox = Mailbox(Path(folder))
+    lease = threading.Thread(target=mailbox.stop_when_forgotten, daemon=True)
+    lease.start()
+    try:
+        report = Visit(mailbox, *sys.argv[1:]).report() if sys.argv[1:] else inspect(mailbox)
+    except Exception as error:
+        report = Report("fault", describe(error))
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    mailbox.send(protocol.REPORT, report)
+    lease.join()  # Nomad may delete a finished task's files at once. The relay cancels the job when it has them.
+
+
+class Mailbox:
+    """The worker's end. It is also the `Listener` of its job."""
+
+    def __init__(self, folder: Path) -> None:
+        self.inbox, self.outbox = folder / protocol.INBOX, folder / protocol.OUTBOX
+        self._heard = 0
+        for each in (self.inbox, self.outbox):
+            each.mkdir(mode=0o700, exist_ok=True)
+
+    def send(self, name: str, record: Greeting | Report) -> None:
+        (draft := self.outbox / "draft").write_bytes(msgspec.json.encode(record))
+        draft.replace(self.outbox / name)
+
+    def wait_for(self, name: str) -> Path:
+        while not (self.inbox / name).exists():
+            time.sleep(POLL)
+        return self.inbox / name
+
+    def denied(self, tool: str, call: str, reason: str) -> None:
+        with (self.outbox / protocol.DENIALS).open("ab") as file:
+            file.write(msgspec.json.encode(Denial(tool, call, reason)) + b"\n")
+
+    def messages(self) -> Sequence[str]:
+        new = []
+        while (path := self.inbox / protocol.MESSAGE.format(self._heard)).exists():
+            new.append(path.read_text(encoding="utf-8"))
+            self._heard += 1
+        return new
+
+    def stop_when_forgotten(self, lease: float = protocol.LEASE) -> None:
+        """A task outlives its relay, and even Nomad's own client. No agent may go on spending for nobody."""
+        latest, since = 0, time.monotonic()
+        while time.monotonic() - since < lease:
+            time.sleep(lease / 30)
+            with suppress(FileNotFoundError):  # A draft got its name meanwhile.
+                if (newest := max((path.stat().st_mtime_ns for path in self.inbox.iterdir()), default=0)) != latest:
+                    latest, since = newest, time.monotonic()
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+def inspect(mailbox: Mailbox) -> Report:
+    mailbox.send(protocol.GREETING, Greeting(protocol.release()))
+    inspection = msgspec.json.decode(mailbox.wait_for(protocol.INSPECTION).read_bytes(), type=Inspection)
+    if inspection.sandboxed:
+        sandbox.probe()
+    for runtime in inspection.runtimes:
+        runtimes.check_ready(runtime)
+    return Report("done")
+
+
+class Visit:
+    """One run's job, in a home that keeps the project's clone, cache and workspaces from one run to the next."""
+
+    def __init__(self, mailbox: Mailbox, coordinator: str, project: str, run: str) -> None:
+        self._own = Home.locate()
+        self._own.create()
+        self._home = Home(self._own.root / "coordinators" / coordinator / project)
+        self._mailbox, self._project, self._run = mailbox, project, run
+        self._clone = Clone(self._home.clone(project))
+        self._parcel = self._home.workspace(run) / "parcel"
+
+    def report(self) -> Report:
+        try:
+            with held(self._home.lock(self._run), wait=True):
+                return self._do(self._receive())
+        finally:
+            discard(self._home, self._run)
+
+    def _receive(self) -> Assignment:
+        lfs = self._clone.objects / LFS_STORE
+        with ExitStack() as turn:
+            turn.enter_context(self._clone.locked("receive"))
+            if tips := transfer.tips(self._clone):
+                turn.close()  # Only a project's first runs take turns, so that its history is sent once.
+            stored = frozenset(path.name for path in lfs.glob("*"))
+            greeting = Greeting(protocol.release(), frozenset(tips), stored, frozenset(self._home.workspaces))
+            self._mailbox.send(protocol.GREETING, greeting)
+            assignment = self._open(self._mailbox.wait_for(protocol.PARCEL))
+            for path in (self._parcel / protocol.LFS).glob("*"):
+                lfs.mkdir(exist_ok=True)
+                path.replace(lfs / path.name)
+            transfer.unpack(self._clone, self._parcel / protocol.OBJECTS, assignment.shallow)
+        return assignment
+
+    def _open(self, parcel: Path) -> Assignment:
+        self._parcel.mkdir(parents=True)
+        argv = ["tar", "--no-same-owner", "-C", str(self._parcel), "-xf", str(parcel)]
+        done = subprocess.run(argv, capture_output=True, text=True, errors="replace")
+        parcel.unlink()
+        if done.returncode:
+            raise FactoryError(f"{done.stderr.splitlines()[0]}. Check the free space in {self._own.root}.")
+        return msgspec.json.decode((self._parcel / protocol.ASSIGNMENT).read_bytes(), type=Assignment)
+
+    def _do(self, assignment: Assignment) -> Report:
+        source, holder = assignment.job.source, assignment.holder
+        source = replace(source, project=replace(source.project, repo=str(self._parcel / protocol.COPIES)))
+        self._tidy(assignment.leftovers, source)
+        with ExitStack() as stack:
+            if holder != self._run:
+                stack.enter_context(held(self._home.lock(holder), wait=True))
+            return supervisor.do(replace(assignment.job, source=source), self._site(holder), self._mailbox)
+
+    def _tidy(self, leftovers: dict[str, str | None], source: Source) -> None:
+        if leftovers:
+            sandbox.sweep()
+        for holder, commit in leftovers.items():
+            with suppress(FactoryError, OSError):  # It stays, and is offered again with the next job.
+                discard(
+                    self._home, holder, partial(self._save, holder, replace(source, commit=commit)) if commit else None
+                )
+
+    def _save(self, task: str, source: Source) -> None:
+        """What a lost run left goes under a ref here, and to the coordinator with this run's report."""
+        site = self._site(task)._replace(output=self._parcel / task)
+        salvage(source, site)
+        if (bundle := site.output / BUNDLE).exists():
+            self._clone.receive(bundle, task, self._run)
+            shutil.move(bundle, self._mailbox.outbox / protocol.SALVAGE.format(task))
+
+    def _site(self, holder: str) -> Site:
+        home, mailbox = self._home, self._mailbox
+        hidden = (self._own.root, mailbox.inbox, mailbox.outbox)
+        return Site(self._clone.objects, home.workspace(holder), mailbox.outbox, home.cache(self._project), hidden)

@@ -1,0 +1,232 @@
+"""A real Nomad cluster on one machine, with ACLs and mutual TLS, that needs no privilege.
+
+The server and the coordinator share a network namespace. Each worker has its own, joined to it by a veth pair, and
+its own process ids and view of the files. Nothing in the lab has a route to anywhere else.
+"""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from tests.support.factory import FACTORY, Shop
+
+SERVER = "10.0.0.1"
+SLOT_MB = 1000
+NAMESPACE = "factory"
+MANUAL = Path(__file__).parents[2] / "docs/scaling.md"
+PROGRAM = Path(sys.executable).with_name("factory-worker")
+
+
+def until(condition, timeout=120):
+    deadline = time.monotonic() + timeout
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "the lab is still waiting"
+        time.sleep(0.1)
+    return found
+
+
+class Lab(ExitStack):
+    def __init__(self, folder, acls=True):
+        super().__init__()
+        self.folder, self.acls, self.workers = Path(folder), acls, {}
+        self.private = self.folder / "coordinator"
+        self._program = str(Path(shutil.which("nomad")).resolve())
+        self._path = f"{os.environ['PATH']}:/usr/sbin:/sbin"
+
+    def __enter__(self):
+        with ExitStack() as undo:
+            undo.push(self)
+            (self.private / "tls").mkdir(parents=True)
+            self._make_network()
+            self._make_certificates()
+            self.start_server()
+            self._make_token()
+            undo.pop_all()
+        return self
+
+    # The network
+
+    def _make_network(self):
+        holder = ["unshare", "--map-root-user", "--net", "sh", "-c", "echo && cat"]
+        keeper = self.enter_context(subprocess.Popen(holder, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        keeper.stdout.readline()
+        self.inside = ["nsenter", "--preserve-credentials", f"--target={keeper.pid}", "--user", "--net"]
+        self.ip("link set lo up", f"address add {SERVER} dev lo")
+
+    def ip(self, *commands, of=None):
+        enter = ["nsenter", f"--target={of}", "--net"] if of else []
+        argv = [*self.inside, *enter, "ip", "-batch", "-"]
+        subprocess.run(argv, input="\n".join(commands), text=True, check=True, env={"PATH": self._path})
+
+    # The server
+
+    def nomad(self, *args, check=True, **options):
+        """Nomad's own CLI, as the cluster's administrator."""
+        options = {"env": self._admin, "cwd": self.private / "tls", "capture_output": True, "text": True, **options}
+        done = subprocess.run([*self.inside, self._program, *args], **options)
+        assert not (check and done.returncode), done.stderr
+        return done.stdout if done.returncode == 0 else None
+
+    def api(self, path):
+        return json.loads(self.nomad("operator", "api", f"/v1/{path}", check=False) or "null")
+
+    def _make_certificates(self):
+        tls = self.private / "tls"
+        self.variables = {
+            "NOMAD_CACERT": str(tls / "nomad-agent-ca.pem"),
+            "NOMAD_CLIENT_CERT": str(tls / "global-cli-nomad.pem"),
+            "NOMAD_CLIENT_KEY": str(tls / "global-cli-nomad-key.pem"),
+            "NOMAD_TLS_SERVER_NAME": "server.global.nomad",
+        }
+        self.address = f"https://{SERVER}:4646"
+        self._admin = {"PATH": self._path, "NOMAD_ADDR": self.address, **self.variables}
+        self.nomad("tls", "ca", "create")
+        for kind in ("-server", "-client", "-cli"):
+            self.nomad("tls", "cert", "create", kind)
+
+    def agent(self, folder, kind, address, **settings):
+        """The command for an agent that asks no cloud, Consul or update server anything."""
+        (folder / "tls").mkdir(parents=True, exist_ok=True)
+        files = {
+            "ca_file": "nomad-agent-ca",
+            "cert_file": f"global-{kind}-nomad",
+            "key_file": f"global-{kind}-nomad-key",
+        }
+        files = {key: str(shutil.copy(self.private / f"tls/{name}.pem", folder / "tls")) for key, name in files.items()}
+        config = {
+            "name": folder.name,
+            "data_dir": str(folder / "data"),
+            "bind_addr": address,
+            "disable_update_check": True,
+            "consul": {"auto_advertise": False, "server_auto_join": False, "client_auto_join": False},
+            "acl": {"enabled": self.acls},
+            "tls": {"http": True, "rpc": True, "verify_server_hostname": True, "verify_https_client": True, **files},
+            **settings,
+        }
+        (folder / "agent.json").write_text(json.dumps(config))
+        return [self._program, "agent", f"-config={folder / 'agent.json'}"]
+
+    def spawn(self, folder, argv, **options):
+        with (folder / "agent.log").open("a") as log:
+            argv = [
+                *self.inside,
+                "bwrap",
+                "--die-with-parent",
+                "--dev-bind",
+                "/",
+                "/",
+                "--unshare-pid",
+                *map(str, argv),
+            ]
+            process = subprocess.Popen(argv, env={"PATH": self._path}, stdout=log, stderr=log, **options)
+        self.callback(process.wait)
+        self.callback(process.kill)
+        return process
+
+    def start_server(self):
+        folder = self.private / "server"
+        # A silent worker is lost after about 10 s, where the defaults take 20 to 30.
+        server = {"enabled": True, "bootstrap_expect": 1, "min_heartbeat_ttl": "2s", "heartbeat_grace": "7s"}
+        self.server = self.spawn(folder, self.agent(folder, "server", SERVER, server=server))
+        until(lambda: ":4647" in (self.nomad("operator", "api", "/v1/status/leader", check=False) or ""))
+
+    def kill_server(self):
+        self.server.kill()
+        until(lambda: self.nomad("operator", "api", "/v1/status/leader", check=False) is None)
+
+    def _make_token(self):
+        """With just the policy that the manual gives."""
+        if self.acls:
+            secret = json.loads(until(lambda: self.nomad("acl", "bootstrap", "-json", check=False)))["SecretID"]
+            self._admin["NOMAD_TOKEN"] = secret
+            policy = re.search(r"```hcl\n(# factory-policy.*?)```", MANUAL.read_text(), re.DOTALL)[1]
+            self.nomad("acl", "policy", "apply", "factory", "-", input=policy)
+            token = self.nomad("acl", "token", "create", "-policy=factory", "-json")
+            self.variables["NOMAD_TOKEN"] = json.loads(token)["SecretID"]
+        self.nomad("namespace", "apply", NAMESPACE)
+        self.variables["NOMAD_NAMESPACE"] = self._admin["NOMAD_NAMESPACE"] = NAMESPACE
+
+    def jobs(self):
+        return [job["ID"] for job in self.api(f"jobs?namespace={NAMESPACE}")]
+
+    # Workers
+
+    def add_workers(self, *names, slots=4, program=PROGRAM, env=None):
+        for name in names:
+            self.workers[name] = Worker(self, name, f"10.0.0.{len(self.workers) + 2}", slots, program, env or {})
+        for name in names:
+            self.workers[name].until("ready")
+
+    def shop(self, name="shop", **options):
+        """Its agents' script and signals are on every worker, as an agent's CLI would be. Nothing else of it is."""
+        shop = Shop(self.private / name, agents=self.folder / "agents" / name, **options)
+        shop.command = [*self.inside, *FACTORY]
+        shop.env |= self.variables
+        limits = shop.config["limits"] | {"run_memory_mb": SLOT_MB}
+        shop.configure(launcher="nomad", nomad_address=self.address, max_agents=8, limits=limits)
+        return self.enter_context(shop)
+
+
+class Worker:
+    def __init__(self, lab, name, address, slots, program, env):
+        self.lab, self.name, self.folder = lab, name, lab.folder / name
+        self.home = self.folder / "home/.local/share/factory"
+        client = {
+            "enabled": True,
+            "servers": [f"{SERVER}:4647"],
+            "network_interface": "eth0",
+            "memory_total_mb": slots * SLOT_MB + 200,
+            "cpu_total_compute": 10_000,
+            "meta": {"factory": str(program)},
+            "options": {
+                "driver.allowlist": "raw_exec",
+                "fingerprint.denylist": "env_aws,env_gce,env_azure,env_digitalocean,consul,vault",
+            },
+        }
+        plugin = [{"raw_exec": [{"config": [{"enabled": True}]}]}]
+        agent = lab.agent(self.folder, "client", address, client=client, plugin=plugin)
+        for each in (self.folder / "home", lab.folder / "agents"):
+            each.mkdir(exist_ok=True)
+        info, tell = os.pipe()
+        box = ["--unshare-user", "--uid", 1000, "--gid", 1000, "--unshare-net", "--proc", "/proc", "--info-fd", tell]
+        box += ["--tmpfs", "/sys/fs/cgroup", "--tmpfs", lab.folder, "--setenv", "HOME", self.folder / "home"]
+        box += ["--bind", self.folder, self.folder, "--ro-bind", lab.folder / "agents", lab.folder / "agents"]
+        box += [word for pair in env.items() for word in ("--setenv", *pair)]
+        once_wired = ["sh", "-c", 'read -r _ && exec "$@"', "-"]
+        self._box = lab.spawn(self.folder, [*box, *once_wired, *agent], pass_fds=[tell], stdin=subprocess.PIPE)
+        os.close(tell)
+        with os.fdopen(info) as pipe:
+            self.pid = json.load(pipe)["child-pid"]
+        lab.ip(
+            f"link add {name} type veth peer eth0 netns {self.pid}", f"address add {SERVER} peer {address} dev {name}"
+        )
+        lab.ip("link set eth0 up", f"address add {address} peer {SERVER} dev eth0", of=self.pid)
+        self.reconnect()
+        self._box.stdin.write(b"\n")
+        self._box.stdin.close()
+
+    @property
+    def node(self):
+        return next((node for node in self.lab.api("nodes") or () if node["Name"] == self.name), {})
+
+    def until(self, status):
+        """A ready worker has reported its driver too."""
+        until(lambda: (node := self.node).get("Status") == status and (node["Drivers"] or {}).get("raw_exec"))
+
+    def cut_off(self):
+        self.lab.ip(f"link set {self.name} down")
+
+    def reconnect(self):
+        self.lab.ip(f"link set {self.name} up")
+
+    def kill(self):
+        """As a power cut would: every process in it ends at once."""
+        os.kill(self.pid, signal.SIGKILL)
+        self._box.wait()
