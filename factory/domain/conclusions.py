@@ -74,8 +74,8 @@ def _of_task(context: Context, task: Task, result: results.Result) -> Conclusion
 
 def _verdict(run: Run, role: VerdictRole, passed: bool, summary: str) -> Verdict:
     order = run.order
-    model = "/".join(filter(None, (order.runtime, order.model)))
-    return Verdict(role, run.id, order.commit or "", order.tree or "", order.revision, passed, summary, model=model)
+    commit, tree = order.commit or "", order.tree or ""
+    return Verdict(role, run.id, commit, tree, order.revision, passed, summary, model=order.player)
 
 
 def _given(run: Run, verdict: Verdict) -> Conclusion:
@@ -106,11 +106,11 @@ def _judgement(run: Run, task: Task, judgement: results.Judgement) -> Conclusion
     decision = judgement.decision
     reason = judgement.reason.strip() or ("" if decision == "merge" else "it gave no reason")
     if decision == "rereview" and (run.order.dispute or run.order.tree not in task.contested):
-        return _only("done", run, facts.RereviewOrdered(reason))
+        return _only("done", run, facts.RereviewOrdered(f"I ordered a fresh review: {reason}"))
     if decision in ("hold", "rereview"):
         return _only("done", run, facts.Held(Hold("judge", reason)))
     if run.order.dispute:
-        return _only("done", run, facts.Upheld(reason))
+        return _only("done", run, facts.Upheld(f"The judge upheld the disputed findings: {reason}"))
     return _given(run, _verdict(run, "judge", decision == "merge", reason))
 
 

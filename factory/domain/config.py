@@ -144,14 +144,10 @@ class Budget(Settings, frozen=True):
 
 
 class Limits(Settings, frozen=True):
-    min_free_memory_mb: Count = 512
-    """No run starts that would leave less memory than this, unless nothing else is running."""
     min_free_disk_mb: Count = 1024
-    """The same for the disk that holds the factory's home."""
+    """With less free on the disk that holds the factory's home, only one run goes at a time."""
     max_load: Amount = 6
-    """The same for the load average, per core."""
-    max_window: Annotated[float, Meta(gt=0, le=1)] = 0.8
-    """No agent starts once this share of a subscription's usage window is used."""
+    """The same when the load average, per core, is higher."""
     run_minutes: Amount = 120
     """A run is stopped after this long, or after ten times the check's measured time if that is longer."""
     run_memory_mb: Count = 4096

@@ -4,6 +4,9 @@ from factory.domain.project import Trouble
 from factory.domain.record import Record
 from factory.domain.usage import Window
 
+MAX_WINDOW = 0.8
+"""The share of a subscription's window after which no agent starts. The rest is the owner's."""
+
 
 class RuntimeState(Record, frozen=True):
     reason: str = ""
@@ -12,6 +15,17 @@ class RuntimeState(Record, frozen=True):
     """None, with a reason: until the owner resumes it."""
     setbacks: int = 0
     window: Window | None = None
+
+    def is_paused(self, now: float) -> bool:
+        return bool(self.reason) and (self.until is None or self.until > now)
+
+    def pause(self, now: float) -> tuple[str, float | None] | None:
+        """Why no agent may start on it, and until when."""
+        if self.is_paused(now):
+            return self.reason, self.until
+        if self.window and self.window.used >= MAX_WINDOW and self.window.resets_at > now:
+            return f"it has used over {MAX_WINDOW:.0%} of its subscription's window", self.window.resets_at
+        return None
 
 
 class Schedule(Record, frozen=True):

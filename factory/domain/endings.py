@@ -1,9 +1,34 @@
-"""What follows when a run ends with no result to use."""
+"""When a run's result is no longer wanted, and what follows when it ends with none to use."""
 
-from factory.domain import facts
+from factory.domain import facts, gate, lifecycle
 from factory.domain.facts import Fact
-from factory.domain.run import Outcome, Run
+from factory.domain.goal import Goal
+from factory.domain.project import Policy
+from factory.domain.run import Outcome, Run, is_agent
+from factory.domain.task import Task
 from factory.domain.work import FACTORY, Hold
+
+OVERTIME = "it ran past limits.run_minutes"
+
+
+def superseded(run: Run, work: Task | Goal | None, policy: Policy) -> str | None:
+    """Why, if it is. The plan then stops the run, and the recorder ignores its result."""
+    if not work or work.end:
+        return f"{run.about.subject} has ended"
+    if not is_agent(run.role):
+        return None  # What a check finds of a tree stays true.
+    if isinstance(work, Goal):
+        return None if run.role in lifecycle.of_goal(work).roles else f"{work.id} has moved on"
+    order = run.order
+    if work.merge or (order.commit, order.revision) != (work.commit, work.revision):
+        return f"{work.id} has a newer commit or revision"
+    if run.role == "judge" and order.dispute != (work.dispute is not None):
+        return "the dispute has been settled"
+    if run.role == "judge" and not order.dispute and gate.fails(work):
+        return "the change has been sent back"
+    if run.role in lifecycle.ESCALATION and run.role not in lifecycle.of_task(work, policy).roles:
+        return "the escalation has been settled"
+    return None
 
 
 def consequences(run: Run, outcome: Outcome, detail: str) -> list[Fact]:

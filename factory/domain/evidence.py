@@ -47,10 +47,8 @@ def _of_change(task: Task, policy: Policy) -> Iterator[str]:
     if task.brief.scope and (outside := [path for path in change.paths if path not in inside]):
         more = f" and {len(outside) - 20} more" if len(outside) > 20 else ""
         yield f"Outside the task's scope: {', '.join(outside[:20])}{more}."
-    approved = task.approved == (task.commit, task.revision)
     for reason in gate.reasons_to_ask(task, policy):
-        yield (
-            f"The owner has approved that {reason}."
-            if approved
-            else f"The owner must approve it too, because {reason}."
-        )
+        if task.is_approved:
+            yield f"The owner has approved that {reason}."
+        else:
+            yield f"The owner must approve it too, because {reason}."

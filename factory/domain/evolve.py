@@ -1,4 +1,8 @@
-"""How an event changes each record that it is about. Folding these over the log gives every view."""
+"""How an event changes each record that it is about. Folding these over the log gives every view.
+
+What they derive is part of the stored format, since the audit derives it again. So they copy words from facts, and
+write none of their own.
+"""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -13,6 +17,7 @@ from factory.domain.goal import Goal
 from factory.domain.project import Project, Trouble
 from factory.domain.pull import COLLABORATOR
 from factory.domain.run import CHORES, Run
+from factory.domain.spans import HOUR
 from factory.domain.task import Task, Verdict
 from factory.domain.usage import Usage
 from factory.domain.work import MAX_FAULTS, OWNER, Conversation, Effort, Message
@@ -28,18 +33,8 @@ def born(event: Event) -> Task | Goal | Run | None:
     at, (project, goal, task, run), fact = event
     match fact:
         case f.TaskFiled() if project and task:
-            return Task(
-                task,
-                project,
-                fact.brief,
-                at,
-                at,
-                goal,
-                fact.org,
-                fact.priority,
-                fact.after,
-                escalations=fact.escalations,
-            )
+            filed = Task(task, project, fact.brief, created=at, moved=at, goal=goal, org=fact.org)
+            return replace(filed, priority=fact.priority, after=fact.after, escalations=fact.escalations)
         case f.Requested() if project and goal:
             return Goal(goal, project, fact.request, at, at, fact.org, fact.review_plan, issue=fact.issue)
         case f.RunStarted() if run:
@@ -60,7 +55,10 @@ def task(task: Task, event: Event) -> Task:
             return replace(task, merge=merge)
         case f.Unboarded():
             return replace(task, merge=None)
-    changed = _steered(_ruled(_built(_judged(task, event.fact), event.fact), event), event.fact)
+    changed = _built(task, event.fact)
+    changed = _judged(changed, event.fact)
+    changed = _ruled(changed, event)
+    changed = _steered(changed, event.fact)
     return task if changed is task else replace(changed, moved=event.at)
 
 
@@ -82,6 +80,8 @@ def _built(task: Task, fact: f.Fact) -> Task:
             return replace(task, check=check, extra_rounds=task.extra_rounds + free)
         case f.Merged(merge):
             return replace(task, merge=merge, end="merged", hold=None)
+        case f.MergedOutside(by, commit):
+            return replace(task, merge=commit, end="merged", ended_by=by, hold=None)
     return task
 
 
@@ -95,12 +95,12 @@ def _judged(task: Task, fact: f.Fact) -> Task:
             return replace(task, verdicts=(*task.verdicts, verdict))
         case f.Disputed(argument):
             return replace(task, dispute=argument, contested=(*task.contested, tree))
-        case f.Upheld(reason):
-            return replace(task, dispute=None, note=f"The judge upheld the findings that you disputed: {reason}")
-        case f.RereviewOrdered(reason):
+        case f.Upheld(note):
+            return replace(task, dispute=None, note=note)
+        case f.RereviewOrdered(message):
             everyone = task.dispute is None
             task = _void(task, lambda old: old.tree == tree and old.run is not None and (everyone or not old.passed))
-            task = replace(task, messages=(*task.messages, Message("judge", f"I ordered a fresh review: {reason}")))
+            task = replace(task, messages=(*task.messages, Message("judge", message)))
             return replace(task, dispute=None, contested=(*task.contested, tree))
         case f.Approved(commit, revision, false_alarms):
             task = _void(task, lambda old: old.role == "owner" and old.commit == commit)
@@ -145,7 +145,7 @@ def _steered(work: Work, fact: f.Fact) -> Work:
                 work, effort=replace(work.effort, faults=MAX_FAULTS - 1, reprieves=work.effort.reprieves + 1)
             )
         case f.Cancelled(by, reason):
-            return replace(work, end="cancelled", end_reason=f"by the {by}: {reason}" if reason else f"by the {by}")
+            return replace(work, end="cancelled", ended_by=by, last_words=reason)
         case f.Said(sender, text):
             return replace(work, messages=(*work.messages, Message(sender, text)))
     return work
@@ -178,7 +178,7 @@ def goal(goal: Goal, event: Event) -> Goal:
             return replace(goal, planned=True)
         case f.GoalAudited(report, gaps):
             goal = replace(goal, audits=goal.audits + 1, gaps=gaps, moved=event.at)
-            return replace(goal, planned=False) if gaps else replace(goal, end="done", end_reason=report)
+            return replace(goal, planned=False) if gaps else replace(goal, end="done", last_words=report)
     changed = _steered(goal, event.fact)
     return goal if changed is goal else replace(changed, moved=event.at)
 
@@ -287,7 +287,7 @@ def controls(controls: Controls, event: Event) -> Controls:
 def _runtime(state: RuntimeState, ended: f.RunEnded, at: float) -> RuntimeState:
     """A limit, a dead login or an outage pauses the runtime, so that its other tasks don't each find out."""
     state = replace(state, window=ended.window or state.window)
-    paused = bool(state.reason) and (state.until is None or state.until > at)
+    paused = state.is_paused(at)
     match ended.outcome:
         case "login":
             return replace(state, reason=ended.detail, until=None)
@@ -295,7 +295,7 @@ def _runtime(state: RuntimeState, ended: f.RunEnded, at: float) -> RuntimeState:
             return replace(state, until=state.until and max(state.until, ended.retry_at or 0))
         case "limit" | "outage":
             setbacks = state.setbacks + 1
-            until = max(ended.retry_at or 0, at + min(2**setbacks, 3600))
+            until = max(ended.retry_at or 0, at + min(2**setbacks, HOUR))
             return RuntimeState(
                 ended.detail, until if setbacks < MAX_RUNTIME_SETBACKS else None, setbacks, state.window
             )

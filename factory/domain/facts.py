@@ -111,11 +111,13 @@ class Disputed(Fact, frozen=True):
 
 
 class Upheld(Fact, frozen=True):
-    reason: str
+    note: str
+    """What the coder is told."""
 
 
 class RereviewOrdered(Fact, frozen=True):
-    reason: str
+    message: str
+    """The judge's, to whoever works on the task next."""
 
 
 class Ruled(Fact, frozen=True):

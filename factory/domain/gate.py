@@ -61,7 +61,7 @@ def fails(task: Task) -> list[Verdict]:
 
 def missing_passes(task: Task, policy: Policy, role: VerdictRole) -> int:
     runs = {verdict.run for verdict in passes(task, role)}
-    if None in runs:
+    if None in runs:  # The owner stood in, which counts for every review that was wanted.
         return 0
     return max(0, (policy.reviewers if role == "reviewer" else 1) - len(runs))
 
@@ -162,7 +162,7 @@ def _unopposed(task: Task) -> Condition:
 
 
 def _approved(task: Task, policy: Policy) -> Condition:
-    if task.approved == (task.commit, task.revision):
+    if task.is_approved:
         return Condition("approval", True, "the owner approved this commit")
     reasons = "; ".join(reasons_to_ask(task, policy))
     return Condition("approval", not reasons, reasons or "none needed")

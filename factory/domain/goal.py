@@ -6,7 +6,7 @@ from factory.domain.config import Tier
 from factory.domain.packet import Criterion
 from factory.domain.record import Record
 from factory.domain.text import counted
-from factory.domain.work import About, Effort, Hold, Message
+from factory.domain.work import About, Effort, Hold, Message, cancellation
 
 
 class Staffing(Record, frozen=True):
@@ -45,7 +45,9 @@ class Goal(Record, frozen=True):
     messages: tuple[Message, ...] = ()
     effort: Effort = Effort()
     end: Literal["done", "cancelled"] | None = None
-    end_reason: str = ""
+    ended_by: str = ""
+    last_words: str = ""
+    """The closing report, or why it was cancelled."""
     issue: int | None = None
     """The forge's issue that it came from."""
 
@@ -56,6 +58,10 @@ class Goal(Record, frozen=True):
     @property
     def name(self) -> str:
         return self.title or " ".join(self.request[:200].split())[:80]
+
+    @property
+    def end_reason(self) -> str:
+        return cancellation(self.ended_by, self.last_words) if self.end == "cancelled" else self.last_words
 
     @property
     def criteria(self) -> tuple[Criterion, ...]:

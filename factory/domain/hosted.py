@@ -6,8 +6,10 @@ from factory.domain import facts as f
 from factory.domain.project import Project
 from factory.domain.pull import COLLABORATOR, Ci
 from factory.domain.task import Task
-from factory.domain.text import shorten
 from factory.domain.work import Message
+
+MAX_GIST = 4000
+"""Characters of a comment that stay among the task's messages. The coder is shown it whole."""
 
 _UNPUBLISHED = (f.RunStarted, f.Launched, f.Claimed, f.Placed, f.Denied, f.StopAsked, f.RunEnded, f.PullSeen, f.Boarded)
 
@@ -17,7 +19,8 @@ def task(task: Task, fact: f.Fact) -> Task:
         case f.PullSeen(pull):
             return replace(task, pull=pull)
         case f.Commented(ids, text):
-            task = replace(task, messages=(*task.messages, Message(COLLABORATOR, shorten(text, 4000))))
+            gist = text if len(text) <= MAX_GIST else f"{text[:MAX_GIST]}…"
+            task = replace(task, messages=(*task.messages, Message(COLLABORATOR, gist)))
             rounds = task.extra_rounds + (not task.comments)
             return replace(task, comments=(*task.comments, text), heard=task.heard + ids, extra_rounds=rounds)
         case f.RunStarted(order) if order.role == "coder" and task.comments:
@@ -30,8 +33,6 @@ def task(task: Task, fact: f.Fact) -> Task:
             return replace(_dealt_with(task), rounds=task.rounds + 1, note="")
         case f.Retried() if task.pull and task.pull.ci.state == "late":
             return replace(task, pull=replace(task.pull, ci=Ci()))
-        case f.MergedOutside(by, commit):
-            return replace(task, merge=commit, end="merged", end_reason=f"by {by}, outside the gate", hold=None)
     return task
 
 

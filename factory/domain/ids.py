@@ -30,3 +30,8 @@ def kind_of(id: str) -> Kind:
 
 def number(id: str) -> int:
     return int(id[2:])
+
+
+def is_work(subject: str) -> bool:
+    """Whether it names a task or a goal, and not a run, a project, a runtime or a chore."""
+    return subject[:2] in ("T-", "G-") and subject[2:].isdigit()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from factory.domain import gate
 from factory.domain.goal import Goal
-from factory.domain.outcomes import Outcome, assess
+from factory.domain.outcomes import TreeOutcome, assess
 from factory.domain.project import Policy
 from factory.domain.run import Run
 from factory.domain.task import Task, VerdictRole
@@ -28,7 +28,7 @@ class Case(NamedTuple):
     frozen: bool
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> TreeOutcome:
         own = [run for run in self.checks if run.order.tree == self.tree]
         return assess(own, self.policy.recipe(*self.tasks))
 

@@ -61,12 +61,16 @@ def _without_check(task: Task) -> Standing:
 
 def setback(task: Task, policy: Policy) -> str:
     """Why the task's commit goes back to the coder, if it does."""
-    check = gate.current_check(task, policy)
+    if not task.change:
+        return ""
     reasons = gate.blemishes(task)
-    reasons += [check.summary] if check and not check.passed else []
+    if (check := gate.current_check(task, policy)) and not check.passed:
+        reasons.append(check.summary)
     reasons += [f"{verdict.role}: {verdict.objections[0]}" for verdict in gate.fails(task)]
-    reasons += [gate.ci(task).evidence] if policy.hosted and (ci := gate.current_ci(task)) and ci.state == "red" else []
-    reasons += ["a collaborator commented on its pull request"] if task.comments else []
+    if policy.hosted and (ci := gate.current_ci(task)) and ci.state == "red":
+        reasons.append(gate.ci(task).evidence)
+    if task.comments:
+        reasons.append("a collaborator commented on its pull request")
     return "; ".join(reasons)
 
 

@@ -10,7 +10,7 @@ MAX_REDS = 6
 MAX_BASE_RECHECKS = 8
 
 
-class Outcome(NamedTuple):
+class TreeOutcome(NamedTuple):
     colour: Literal["unknown", "green", "red"]
     steps: tuple[Step, ...] = ()
     """The latest result of each command."""
@@ -24,7 +24,7 @@ class Outcome(NamedTuple):
         return self.colour == "green" and bool(self.reds)
 
 
-def assess(runs: Sequence[Run], recipe: Recipe, since: float = 0) -> Outcome:
+def assess(runs: Sequence[Run], recipe: Recipe, since: float = 0) -> TreeOutcome:
     """This is the cache of results: by tree, set-up and command. Failures from before `since` count as not yet run."""
     latest: dict[tuple[str, str], tuple[Run, Step]] = {}
     reds = []
@@ -38,8 +38,8 @@ def assess(runs: Sequence[Run], recipe: Recipe, since: float = 0) -> Outcome:
     steps = tuple(dict.fromkeys(step for _, step in known))
     sources = tuple({run.id: run for run, _ in failed or known}.values())
     if failed:
-        return Outcome("red", steps, sources, tuple(reds))
-    return Outcome("green" if len(known) == len(recipe.commands) else "unknown", steps, sources, tuple(reds))
+        return TreeOutcome("red", steps, sources, tuple(reds))
+    return TreeOutcome("green" if len(known) == len(recipe.commands) else "unknown", steps, sources, tuple(reds))
 
 
 def _results(run: Run, wanted: Recipe) -> dict[tuple[str, str], Step]:
@@ -60,7 +60,7 @@ class Diagnosis(NamedTuple):
     check_base: bool = False
 
 
-def diagnose(change: Outcome, base: Outcome, now: float) -> Diagnosis:
+def diagnose(change: TreeOutcome, base: TreeOutcome, now: float) -> Diagnosis:
     """A change is blamed when it has failed twice, and the base has passed on this machine since the first time.
 
     One failure may be a flaky test. An older pass of the base would not show that the machine still works.

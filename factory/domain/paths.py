@@ -1,7 +1,7 @@
 """Patterns of paths, written as in `.gitignore`."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 
@@ -12,8 +12,10 @@ def _matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
     return GitIgnoreSpec.from_lines(patterns).match_file
 
 
-def matching(paths: Iterable[str], patterns: tuple[str, ...]) -> list[str]:
-    return list(filter(_matcher(patterns), paths)) if patterns else []
+@lru_cache(maxsize=256)
+def matching(paths: tuple[str, ...], patterns: tuple[str, ...]) -> tuple[str, ...]:
+    """Remembered, since every look at a task that is near the gate asks again."""
+    return tuple(filter(_matcher(patterns), paths)) if patterns else ()
 
 
 def overlap(ours: Sequence[str], theirs: Sequence[str]) -> bool:

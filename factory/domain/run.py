@@ -57,6 +57,11 @@ class Order(Record, frozen=True):
     allowance: Allowance | None = None
     sandboxed: bool = True
 
+    @property
+    def player(self) -> str:
+        """The runtime and the model as one name, such as `claude/strong`."""
+        return "/".join(filter(None, (self.runtime, self.model)))
+
 
 class Worker(Record, frozen=True):
     """Another machine, to which a run hands its job."""

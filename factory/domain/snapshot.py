@@ -57,3 +57,6 @@ class Snapshot(NamedTuple):
     """There are notices that have not been sent on."""
     unexported: float | None = None
     """The time of the oldest event that the export lacks."""
+
+    def checks_of(self, project: str, tree: str) -> Sequence[Run]:
+        return self.checks.get((project, tree), ())

@@ -9,7 +9,7 @@ from factory.domain.errors import BadInput
 from factory.domain.packet import Criterion
 from factory.domain.pull import Pull
 from factory.domain.record import Record
-from factory.domain.work import About, Effort, Hold, Message
+from factory.domain.work import About, Effort, Hold, Message, cancellation
 
 MAX_TITLE = 200
 MAX_TEXT = 100_000
@@ -109,7 +109,7 @@ class Task(Record, frozen=True):
     proposal: Recipe | None = None
     """The check and set-up that its coder suggests, for a project that has none."""
     note: str = ""
-    """Why the coder's last round counted for nothing."""
+    """Why the coder's last round, or its dispute, came to nothing."""
 
     check: Check | None = None
     verdicts: tuple[Verdict, ...] = ()
@@ -136,7 +136,9 @@ class Task(Record, frozen=True):
     merge: str | None = None
     """Its merge commit, from the moment that the landing is decided."""
     end: Literal["merged", "cancelled"] | None = None
-    end_reason: str = ""
+    ended_by: str = ""
+    """Who cancelled it, or merged it outside the gate."""
+    last_words: str = ""
 
     pull: Pull | None = None
     comments: tuple[str, ...] = ()
@@ -150,9 +152,24 @@ class Task(Record, frozen=True):
         return About(self.project, self.goal, self.id)
 
     @property
+    def name(self) -> str:
+        return self.brief.title
+
+    @property
     def branch(self) -> str:
         return f"factory/{self.id.lower()}"
 
     @property
     def commit(self) -> str | None:
         return self.change.commit if self.change else None
+
+    @property
+    def is_approved(self) -> bool:
+        """By the owner, as it is now."""
+        return self.approved == (self.commit, self.revision)
+
+    @property
+    def end_reason(self) -> str:
+        if self.end == "cancelled":
+            return cancellation(self.ended_by, self.last_words)
+        return f"by {self.ended_by}, outside the gate" if self.ended_by else ""

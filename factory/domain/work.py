@@ -56,3 +56,7 @@ class Effort(Record, frozen=True):
     """Further tries that it has been given, long apart, after being held for its faults."""
     conversation: Conversation | None = None
     """The coder's or the boss's, to resume."""
+
+
+def cancellation(by: str, reason: str) -> str:
+    return f"by the {by}: {reason}" if reason else f"by the {by}"

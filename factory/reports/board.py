@@ -1,11 +1,14 @@
 """The factory at a glance: what needs the owner, who is working, what is open, and what it has cost."""
 
 from factory.domain import ids
+from factory.domain.goal import Goal
+from factory.domain.progress import Progress
 from factory.domain.record import Record
 from factory.domain.run import CHORES, Run
+from factory.domain.task import Task
 from factory.domain.usage import Usage
 from factory.host.home import Home
-from factory.reports import progress
+from factory.reports import listings, progress
 from factory.store import Store
 from factory.store.views import OPEN_GOALS, OPEN_TASKS
 
@@ -25,6 +28,7 @@ class Agent(Record, frozen=True):
     project: str | None
     runtime: str | None
     model: str | None
+    worker: str | None
     started: float
     heard: float
     """When it last showed a sign of life."""
@@ -55,22 +59,22 @@ def board(store: Store, home: Home) -> Board:
 
 def needs(store: Store) -> list[Need]:
     """Held work shows at once, and the plan's other reasons from the last tick on. One cause is one need."""
-    held = "select id as subject, reason, command from {} where status = 'held' and command != ''"
-    rows = store.query(f"{held.format('goals')} union all {held.format('tasks')}")
-    known = {row["subject"] for row in rows}
-    waiting = store.query("select subject, reason, command from waits where owner order by subject")
-    causes: dict[tuple[str, str], list[str]] = {}
-    for row in rows + [row for row in waiting if row["subject"] not in known and _still_waits(store, row)]:
-        causes.setdefault((row["reason"], row["command"]), []).append(row["subject"])
-    return [Need(tuple(subjects), reason, command) for (reason, command), subjects in causes.items()]
+    held: list[Task | Goal] = [*store.views.where(Goal, "status = 'held'"), *store.views.where(Task, "status = 'held'")]
+    causes = {work.id: (it.reason, it.command) for work, it in listings.standings(store, held) if it.command}
+    for wait in store.query("select subject, reason, command from waits where owner order by subject"):
+        if wait["subject"] not in causes and not _has_ended(store, wait["subject"]):
+            causes[wait["subject"]] = (wait["reason"], wait["command"])
+    subjects: dict[tuple[str, str], list[str]] = {}
+    for subject, cause in causes.items():
+        subjects.setdefault(cause, []).append(subject)
+    return [Need(tuple(alike), reason, command) for (reason, command), alike in subjects.items()]
 
 
-def _still_waits(store: Store, wait: dict[str, str]) -> bool:
-    subject = wait["subject"]
-    if subject[:2] not in ("T-", "G-") or not subject[2:].isdigit():
-        return True
+def _has_ended(store: Store, subject: str) -> bool:
+    if not ids.is_work(subject):
+        return False
     table, is_open = ("tasks", OPEN_TASKS) if ids.kind_of(subject) == "task" else ("goals", OPEN_GOALS)
-    return bool(store.value(f"select 1 from {table} where number = ? and +{is_open}", ids.number(subject)))
+    return not store.value(f"select 1 from {table} where number = ? and +{is_open}", ids.number(subject))
 
 
 def agents(store: Store, home: Home) -> list[Agent]:
@@ -78,19 +82,18 @@ def agents(store: Store, home: Home) -> list[Agent]:
 
 
 def _agent(run: Run, home: Home) -> Agent:
-    last = progress.read(home, run.id)
-    heard, activity, usage = (last.at, last.activity, last.usage) if last else (run.started, "starting", Usage())
-    order, subject = run.order, run.about.subject
+    last = progress.read(home, run.id) or Progress(run.started, "starting")
     return Agent(
-        run.id,
-        run.role,
-        subject,
-        run.project,
-        order.runtime,
-        order.model,
-        run.started,
-        heard,
-        activity,
-        usage.tokens,
-        usage.usd,
+        run=run.id,
+        role=run.role,
+        subject=run.about.subject,
+        project=run.project,
+        runtime=run.order.runtime,
+        model=run.order.model,
+        worker=run.worker.name if run.worker else None,
+        started=run.started,
+        heard=last.at,
+        activity=last.activity,
+        tokens=last.usage.tokens,
+        usd=last.usage.usd,
     )

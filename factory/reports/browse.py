@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from factory.domain import ids
 from factory.domain.errors import BadInput
+from factory.domain.goal import Goal
 from factory.domain.run import CHORES, Run
+from factory.domain.task import Task
 from factory.reports import listings, story
 from factory.reports.listings import Json
 from factory.store import Store
@@ -26,6 +28,16 @@ class Scope(NamedTuple):
     def covers(self, project: str | None, org: str | None) -> bool:
         return self.project in (None, project) and self.org in (None, org)
 
+    def is_small(self, store: Store) -> bool:
+        """Whether it is an org with so few tasks that no other filter is narrower."""
+        beyond = "select 1 from tasks where org = ? limit 1 offset ?"
+        return self.org is not None and not store.value(beyond, self.org, FEW)
+
+    def is_dormant(self, store: Store) -> bool:
+        """Whether it is an org that has filed nothing lately."""
+        lately = "select 1 from tasks where org = ? and number > (select max(number) from tasks) - ?"
+        return self.org is not None and not store.value(lately, self.org, FEW)
+
     def of_work(self, indexed: bool = True) -> Clause:
         return _matching(self._asdict(), indexed)
 
@@ -33,13 +45,14 @@ class Scope(NamedTuple):
         """For runs and events, which have an org only through their task or goal."""
         if self.org is None:
             return every(_matching({"project": self.project}, indexed), _before("rowid", before))
-        if not store.value("select 1 from tasks where org = ? limit 1 offset ?", self.org, FEW):
-            listed = "{0} in (select id from {0}s where org = ?)"
-            theirs = f"{listed.format('task')} or {listed.format('goal')}", [self.org] * 2
+        if self.is_small(store):
+            of_tasks = f"select rowid from {table} where task in (select id from tasks where org = ? and goal is null)"
+            of_goals = f"select rowid from {table} where goal in (select id from goals where org = ?)"
+            theirs = f"rowid in ({of_tasks} union all {of_goals})", [self.org] * 2
             return every(theirs, _matching({"project": self.project}, indexed=False), _before("rowid", before))
         org = "(select org from {0}s as its where its.number = cast(substr({0}, 3) as int))"
         theirs = f"coalesce({org.format('task')}, {org.format('goal')}) = ?", [self.org]
-        start = _past_silence(store, table, self.org, before)
+        start = _past_silence(store, table, self.org, before) if self.is_dormant(store) else before
         return every(theirs, _matching({"project": self.project}, indexed), _before("rowid", start))
 
 
@@ -68,7 +81,7 @@ def work(store: Store, kind: ids.Kind, scope: Scope, status: str | None, words: 
     standing = (is_open, []) if status == "open" else listings.matching({"status": status})
     within = scope.of_work(indexed=status in (None, "merged", "done"))  # Any other status is the rarer of the two.
     clause = every(within, standing, _search(store, kind, words), _before("number", before))
-    rows = listings.work(store, f"{kind}s", SIZE + 1, *clause)[::-1]
+    rows = listings.work(store, Task if kind == "task" else Goal, SIZE + 1, *clause)[::-1]
     return _page(rows, [ids.number(row["id"]) for row in rows])
 
 
@@ -85,7 +98,7 @@ def with_progress(store: Store, goals: Sequence[Json]) -> list[Json]:
 
 def runs(store: Store, scope: Scope, role: str | None, before: int | None) -> Page:
     """Those that have ended."""
-    roles = ("role = ?", [role]) if role else (f"+role not in {CHORES}", [])
+    roles = _matching({"role": role}, indexed=not scope.is_small(store)) if role else (f"+role not in {CHORES}", [])
     condition, params = every(scope.of_history(store, "runs", before), roles, ("+ended is not null", []))
     found = store.views.where(Run, f"{condition} order by number desc limit {SIZE + 1}", *params)[::-1]
     return _page([run_row(run) for run in found], [run.number for run in found])
@@ -99,6 +112,7 @@ def run_row(run: Run) -> Json:
         "project": run.project,
         "runtime": run.order.runtime,
         "model": run.order.model,
+        "worker": run.worker.name if run.worker else None,
         "started": run.started,
         "ended": run.ended,
         "outcome": run.outcome or "running",
@@ -113,7 +127,7 @@ def events(store: Store, scope: Scope, kind: str | None, about: str | None, befo
     """`about` is a task, a goal or a run."""
     condition, params = every(
         listings.matching({ids.kind_of(about): about} if about else {}),
-        _matching({"kind": kind}, indexed=not about),
+        _matching({"kind": kind}, indexed=not (about or scope.is_small(store))),
         scope.of_history(store, "events", before, indexed=not (about or kind)),
     )
     newest = f"seq in (select seq from events where {condition} order by seq desc limit {SIZE + 1})"
@@ -133,10 +147,8 @@ def _search(store: Store, kind: ids.Kind, words: str | None) -> Clause:
     return (found, patterns) if len(numbers) == FEW else (f"number in ({', '.join(map(str, numbers))})", [])
 
 
-def _past_silence(store: Store, table: str, org: str, before: int | None) -> int | None:
+def _past_silence(store: Store, table: str, org: str, before: int | None) -> int:
     """A scan for an org that has filed nothing lately starts at its last row, found by one look at each task."""
-    if store.value("select 1 from tasks where org = ? and number > (select max(number) from tasks) - ?", org, FEW):
-        return before
     last = "select max((select max(rowid) from {0} where {1} = its.id)) from {1}s as its where org = ?"
     end = 1 + max(store.value(last.format(table, kind), org) or 0 for kind in ("task", "goal"))
     return end if before is None else min(end, before)

@@ -2,16 +2,17 @@
 
 from msgspec import Struct
 
-from factory.reports import board
+from factory.domain.goal import Goal
+from factory.domain.task import Task
+from factory.reports import board, listings
 from factory.reports.board import Need
 from factory.reports.totals import Scope, ratio, sums, usd
 from factory.store import Store
-from factory.store.tallies import CAUSES
+from factory.store.tallies import SENT_BACK
 from factory.store.views import OPEN_TASKS
 
 LISTED = 20
 
-_SENT_BACK = tuple(f"back_{cause}" for cause in CAUSES)
 _MEASURES = ("merged", "first_pass", "cancelled", "goals_done", "tokens", "micro_usd", "priced", "unpriced")
 
 
@@ -45,32 +46,32 @@ def digest(store: Store, scope: Scope, limit: int = LISTED) -> Digest:
     """The counts cover the period; the lists hold its newest `limit` of each kind, newest last."""
     condition, params = scope.filters
     with store.reading():
-        (row,) = sums(store, scope, (*_MEASURES, *_SENT_BACK))
+        (row,) = sums(store, scope, (*_MEASURES, *SENT_BACK))
         stages = f"select status, count(*) as n from tasks where {OPEN_TASKS} and {condition} group by status"
         return Digest(
             goals_done=row["goals_done"],
             merged=row["merged"],
             cancelled=row["cancelled"],
-            sent_back=sum(row[name] for name in _SENT_BACK),
+            sent_back=sum(row[name] for name in SENT_BACK),
             first_pass_rate=ratio(row["first_pass"], row["merged"]),
             tokens=row["tokens"],
             usd=usd(row),
             unpriced=row["unpriced"],
-            goals=_ended(store, scope, "goals", "done", limit),
+            goals=_ended(store, scope, Goal, "done", limit),
             tasks=[
-                *_ended(store, scope, "tasks", "merged", limit),
-                *_ended(store, scope, "tasks", "cancelled", limit),
+                *_ended(store, scope, Task, "merged", limit),
+                *_ended(store, scope, Task, "cancelled", limit),
             ],
             stages={each["status"]: each["n"] for each in store.query(stages, *params)},
             needs=board.needs(store),
         )
 
 
-def _ended(store: Store, scope: Scope, table: str, status: str, limit: int) -> list[Ended]:
+def _ended(store: Store, scope: Scope, kind: type[Task | Goal], status: str, limit: int) -> list[Ended]:
     condition, params = scope.filters
-    rows = store.query(
-        f"select id, title, project, status, reason from {table}"
-        f" where status = ? and moved >= ? and {condition} order by moved desc limit ?",
-        *(status, scope.since, *params, limit),
-    )
-    return [Ended(**row) for row in reversed(rows)]
+    newest = f"status = ? and moved >= ? and {condition} order by moved desc limit ?"
+    found = sorted(store.views.where(kind, newest, status, scope.since, *params, limit), key=lambda work: work.moved)
+    return [
+        Ended(work.id, work.name, work.project, standing.status, standing.reason)
+        for work, standing in listings.standings(store, found)
+    ]

@@ -25,7 +25,7 @@ def digest(settings: Export) -> str:
 def behind_since(store: Store, settings: Export) -> float | None:
     """When the oldest event that the export lacks was logged. An export's own events do not count."""
     last = store.latest(Exported)
-    if not isinstance(last, Exported) or last.destinations != digest(settings):
+    if not last or last.destinations != digest(settings):
         return 0
     own = "select 1 from runs where number = cast(substr(events.run, 3) as integer) and role = 'export'"
     since: float | None = store.value(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from factory.domain.config import Config
 from factory.domain.controls import RuntimeState
 from factory.domain.goal import Goal
-from factory.domain.plan.spawn_gate import MB
+from factory.domain.plan.spawn_gate import MB, SPARE_MEMORY
 from factory.domain.record import Record
 from factory.domain.run import CHECKS, is_agent
 from factory.domain.task import Task
@@ -103,11 +103,7 @@ def _runtimes(store: Store, config: Config) -> Iterator[RuntimeStanding]:
     for name in dict.fromkeys([config.runtime, *config.runtimes, *states]):
         state = states.get(name, RuntimeState())
         window = state.window if state.window and state.window.resets_at > now else None
-        reason, until = "", None
-        if state.reason and (state.until is None or state.until > now):
-            reason, until = state.reason, state.until
-        elif window and window.used >= config.limits.max_window:
-            reason, until = f"over {config.limits.max_window:.0%} of its window (limits.max_window)", window.resets_at
+        reason, until = state.pause(now) or ("", None)
         yield RuntimeStanding(name, reason, until, window, config.runtime_named(name).fallback)
 
 
@@ -125,13 +121,11 @@ def _slots(store: Store, config: Config) -> Iterator[Gauge]:
 
 
 def _machine(home: Home, config: Config) -> list[Gauge]:
-    machine, most = resources.measure(home.root), config.limits
-
-    def room(what: str, free: int, least: int) -> Gauge:
-        return Gauge(f"free {what} (MB)", free // MB, least, f"limits.min_free_{what}_mb", free < least * MB)
-
+    machine, limits = resources.measure(home.root), config.limits
+    memory, disk, load = machine.free_memory // MB, machine.free_disk // MB, machine.load
+    least_memory, least_disk = SPARE_MEMORY // MB, limits.min_free_disk_mb
     return [
-        room("memory", machine.free_memory, most.min_free_memory_mb),
-        room("disk", machine.free_disk, most.min_free_disk_mb),
-        Gauge("load per core", round(machine.load, 2), most.max_load, "limits.max_load", machine.load > most.max_load),
+        Gauge("free memory (MB)", memory, least_memory, "", memory < least_memory),
+        Gauge("free disk (MB)", disk, least_disk, "limits.min_free_disk_mb", disk < least_disk),
+        Gauge("load per core", round(load, 2), limits.max_load, "limits.max_load", load > limits.max_load),
     ]

@@ -1,27 +1,23 @@
 """Lists of tasks, goals, runs and events. Each reads one page, newest last, however long the history."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 import msgspec
 
+from factory.domain import lifecycle
+from factory.domain.goal import Goal
+from factory.domain.lifecycle import Standing
 from factory.domain.run import CHORES
+from factory.domain.task import Task
 from factory.store import Store
 from factory.store.log import Row
 from factory.store.views import OPEN_GOALS, OPEN_TASKS
 
 Json = dict[str, Any]
 PAGE = 100
-
-_STANDING = """
-    status,
-    case when waits.subject is null or work.command != '' or status in ('merged', 'done', 'cancelled')
-        then work.reason else waits.reason end as reason,
-    case when work.command != '' or status in ('merged', 'done', 'cancelled')
-        then work.command else coalesce(waits.command, '') end as command
-"""
-"""The log says where work stands; the last tick says what it is waiting for."""
 
 
 def iso(time: float | None) -> str | None:
@@ -35,24 +31,53 @@ def matching(filters: Mapping[str, object]) -> tuple[str, list[object]]:
 
 
 def tasks(store: Store, limit: int = PAGE, **filters: object) -> list[Json]:
-    return work(store, "tasks", limit, *matching(filters))
+    return work(store, Task, limit, *matching(filters))
 
 
 def goals(store: Store, limit: int = PAGE, **filters: object) -> list[Json]:
-    return work(store, "goals", limit, *matching(filters))
+    return work(store, Goal, limit, *matching(filters))
 
 
 def open_work(store: Store, limit: int) -> list[Json]:
-    return work(store, "goals", limit, OPEN_GOALS, []) + work(store, "tasks", limit, OPEN_TASKS, [])
+    return work(store, Goal, limit, OPEN_GOALS, []) + work(store, Task, limit, OPEN_TASKS, [])
 
 
-def work(store: Store, table: str, limit: int, condition: str, params: Sequence[object]) -> list[Json]:
-    extra = "goal, rounds," if table == "tasks" else ""
-    columns = f"id, title, {_STANDING}, project, org, {extra} tokens, usd, created, moved"
-    source = f"{table} as work left join waits on subject = id"
-    return store.query(
-        f"select {columns} from {source} where {condition} order by number desc limit ?", *params, limit
-    )[::-1]
+def work(store: Store, kind: type[Task | Goal], limit: int, condition: str, params: Sequence[object]) -> list[Json]:
+    """The log says where work stands; the last tick says what it is waiting for."""
+    with store.reading():
+        found = store.views.where(kind, f"{condition} order by number desc limit ?", *params, limit)
+        unended = msgspec.json.encode([each.id for each in found if not each.end]).decode()
+        waits = store.query("select * from waits where subject in (select value from json_each(?))", unended)
+        by_subject = {wait["subject"]: wait for wait in waits}
+        return [_row(each, standing, by_subject.get(each.id)) for each, standing in standings(store, found)]
+
+
+def standings(store: Store, works: Iterable[Task | Goal]) -> Iterator[tuple[Task | Goal, Standing]]:
+    project = cache(store.project)
+    for each in works:
+        if isinstance(each, Task):
+            yield each, lifecycle.of_task(each, project(each.project).policy)
+        else:
+            yield each, lifecycle.of_goal(each)
+
+
+def _row(work: Task | Goal, standing: Standing, wait: Json | None) -> Json:
+    if wait and not standing.command:
+        standing = standing._replace(reason=wait["reason"], command=wait["command"])
+    return {
+        "id": work.id,
+        "title": work.name,
+        "status": standing.status,
+        "reason": standing.reason,
+        "command": standing.command,
+        "project": work.project,
+        "org": work.org,
+        **({"goal": work.goal, "rounds": work.rounds} if isinstance(work, Task) else {}),
+        "tokens": work.effort.usage.tokens,
+        "usd": work.effort.usage.usd,
+        "created": work.created,
+        "moved": work.moved,
+    }
 
 
 def runs(store: Store, limit: int = PAGE, chores: bool = False, **filters: object) -> list[Json]:

@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from factory.domain import ids
-from factory.domain.run import Run
+from factory.domain.task import Task
 from factory.host.home import Home
 from factory.reports import board, browse, listings
 from factory.reports.browse import Scope
@@ -58,7 +58,7 @@ def stages(store: Store, scope: Scope) -> dict[str, int]:
 
 def queue(store: Store, scope: Scope) -> list[Json]:
     """In the order in which they were approved, each with the run that is checking it, if one is."""
-    checking = {task: run.id for run in store.views.where(Run, "ended is null") for task in run.order.batch}
+    checking = {task: run.id for run in store.active_runs() for task in run.order.batch}
     rows = _by_time(store, scope, "landing", "asc", browse.SIZE)
     return [row | {"run": checking.get(row["id"])} for row in rows]
 
@@ -69,17 +69,18 @@ def merged(store: Store, scope: Scope) -> list[Json]:
 
 def _by_time(store: Store, scope: Scope, status: str, order: str, limit: int) -> list[Json]:
     condition, params = scope.of_work()
+    index = "idx_tasks_org" if scope.is_small(store) or scope.is_dormant(store) else "idx_tasks_status_moved"
     first = (
-        f"number in (select number from tasks indexed by idx_tasks_status_moved"
+        f"number in (select number from tasks indexed by {index}"
         f" where status = ? and {condition} order by moved {order} limit {limit})"
     )
-    rows = listings.work(store, "tasks", limit, first, [status, *params])
+    rows = listings.work(store, Task, limit, first, [status, *params])
     return sorted(rows, key=lambda row: row["moved"], reverse=order == "desc")
 
 
 def subject(store: Store, id: str) -> Json:
     """Empty for a subject that is neither a task nor a goal."""
-    if id[:2] not in ("T-", "G-") or not id[2:].isdigit():
+    if not ids.is_work(id):
         return {}
     query = f"select title, project, org from {ids.kind_of(id)}s where number = ?"
     return next(iter(store.query(query, ids.number(id))), {})

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from factory.reports.totals import Scope, Sums, ratio, sums, total
 from factory.store import Store
-from factory.store.tallies import CAUSES
+from factory.store.tallies import CAUSES, SENT_BACK
 
 CAUSE_NAMES = {
     "check": "the check or a proof failed",
@@ -17,7 +17,7 @@ CAUSE_NAMES = {
     "owner": "the owner rejected it",
 }
 
-_OF_WORK = ("merged", "first_pass", "rounds", "cancelled", "escalated", *(f"back_{cause}" for cause in CAUSES))
+_OF_WORK = ("merged", "first_pass", "rounds", "cancelled", "escalated", *SENT_BACK)
 _OF_RUNS = ("runs", "passed", "failed", "cut_short")
 
 

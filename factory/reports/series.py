@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
+from factory.domain.spans import DAY
 from factory.reports.totals import Scope, Sums, ratio, sums, usd
 from factory.store import Store
-from factory.store.tallies import CAUSES, DAY, start_of
+from factory.store.tallies import SENT_BACK, start_of
 
 MAX_DAYS = 366
 
-_SENT_BACK = tuple(f"back_{cause}" for cause in CAUSES)
-_MEASURES = ("merged", "first_pass", "rounds", "runs", "tokens", "micro_usd", "priced", *_SENT_BACK)
+_MEASURES = ("merged", "first_pass", "rounds", "runs", "tokens", "micro_usd", "priced", *SENT_BACK)
 
 
 class Day(Struct, frozen=True):
@@ -44,7 +44,7 @@ def _day(start: int, row: Sums) -> Day:
         row["merged"],
         ratio(row["first_pass"], row["merged"]),
         ratio(row["rounds"], row["merged"]),
-        sum(row[name] for name in _SENT_BACK),
+        sum(row[name] for name in SENT_BACK),
         row["runs"],
         row["tokens"],
         usd(row),

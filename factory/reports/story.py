@@ -45,10 +45,10 @@ def _of_task(event: Event) -> str | None:
             return _verdict(verdict)
         case f.Disputed(argument):
             return f"coder disputes: {argument}"
-        case f.Upheld(reason):
-            return f"judge upheld the finding: {reason}"
-        case f.RereviewOrdered(reason):
-            return f"judge ordered a fresh review: {reason}"
+        case f.Upheld(note):
+            return note
+        case f.RereviewOrdered(message):
+            return f"judge said: {message}"
         case f.Merged(merge):
             return f"merged as {merge[:8]}"
     return None
@@ -75,6 +75,8 @@ def _verdict(verdict: Verdict) -> str:
 
 def _of_run(event: Event) -> str | None:
     match event.fact:
+        case f.Placed(worker):
+            return f"{event.about.run} is on the worker {worker.name}"
         case f.Denied(_, call, reason):
             return f"guard denied `{call}`: {reason}"
         case f.RunEnded(role, outcome, detail) if outcome not in ("done", "passed", "failed", "blocked", "unfinished"):

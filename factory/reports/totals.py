@@ -8,9 +8,10 @@ from typing import Any
 
 from factory.domain.errors import BadInput
 from factory.domain.record import Record
+from factory.domain.spans import DAY, HOUR, WEEK
 from factory.reports.listings import matching
 from factory.store import Store
-from factory.store.tallies import DAY, HOUR, MONDAY, SPANS, WEEK, start_of
+from factory.store.tallies import MONDAY, SPANS, start_of
 
 UNITS = {"h": HOUR, "d": DAY, "w": WEEK}
 

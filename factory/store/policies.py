@@ -7,6 +7,7 @@ from factory.domain.facts import PolicySet
 from factory.domain.project import Policy
 from factory.domain.work import About
 from factory.store.store import Store
+from factory.store.views import OPEN_TASKS
 
 
 class Configured(Protocol):
@@ -24,6 +25,12 @@ def adopt_policies(store: Store, source: Configured) -> None:
             source.reload()
             for name, policy in _changed(store, source.config).items():
                 store.append(About(name), PolicySet(policy))
+
+
+def may_be_stale(store: Store, edited: float) -> bool:
+    """Whether an edit of config.toml at that time could change where a task stands. It needs no settings loaded."""
+    logged = store.value("select at from events where kind = 'policy_set' order by seq desc limit 1") or 0
+    return edited >= logged and bool(store.value(f"select 1 from tasks where {OPEN_TASKS}"))
 
 
 def _changed(store: Store, config: Config) -> dict[str, Policy]:

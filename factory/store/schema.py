@@ -9,6 +9,7 @@ from sqlite_utils import Database, Migrations
 
 from factory.store import tallies
 from factory.store.format import APPLICATION_ID, VERSION
+from factory.store.store import Store
 
 migrations = Migrations("factory")
 
@@ -32,10 +33,10 @@ def create_the_log_and_its_views(db: Database) -> None:
     db.table("events").create(events, pk="seq", not_null={"at", "kind", "body", "hash"}, strict=True)
     db.executescript(TRIGGERS)
 
-    work = {"number": int, "id": str, "project": str, "org": str, "title": str, "status": str, "reason": str}
-    work |= {"command": str, "created": float, "moved": float, **cost}
+    work = {"number": int, "id": str, "project": str, "org": str, "title": str, "status": str}
+    work |= {"created": float, "moved": float, **cost}
     db.table("goals").create({**work, "record": str}, pk="number")
-    db.table("tasks").create({**work, "goal": str, "rounds": int, "record": str}, pk="number")
+    db.table("tasks").create({**work, "goal": str, "record": str}, pk="number")
     run = {"number": int, "id": str, "role": str, **about, "runtime": str, "model": str, "tree": str}
     run |= {"started": float, "ended": float, "outcome": str, **cost}
     db.table("runs").create({**run, "record": str}, pk="number")
@@ -82,8 +83,10 @@ def migrate(path: Path, version: int) -> None:
 
 
 def _apply(path: Path) -> None:
+    """The views are derived afresh, so a migration need only shape them. Cut short, all of it is done again."""
     with closing(Database(path, execute_plugins=False)) as db:
         migrations.apply(db)
+        Store(db.conn).rebuild()
         db.execute(f"pragma application_id = {APPLICATION_ID}")
         db.execute(f"pragma user_version = {VERSION}")
         db.enable_wal()

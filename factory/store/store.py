@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 from factory.domain import evolve, ids
 from factory.domain.controls import Controls
@@ -14,18 +14,19 @@ from factory.domain.facts import Delivered, Event, Fact, PolicySet
 from factory.domain.goal import Goal
 from factory.domain.project import Policy, Project
 from factory.domain.run import Run
+from factory.domain.spans import DAY
 from factory.domain.task import Task
 from factory.domain.usage import Usage
 from factory.domain.work import FACTORY, About
 from factory.store import format
 from factory.store.log import COLUMNS, GENESIS, Head, Row
-from factory.store.tallies import DAY
-from factory.store.views import TABLES, Views
+from factory.store.views import VIEWS, Views
 
 if TYPE_CHECKING:
     from factory.domain.landing import Case
 
 R = TypeVar("R", Task, Goal, Run)
+F = TypeVar("F", bound=Fact)
 
 
 class Store:
@@ -71,9 +72,9 @@ class Store:
                 self.views.apply(row.event)  # As it will be read back, so that a rebuild gives the same.
 
     def rebuild(self) -> None:
-        """Derive the views from the events again: they may be damaged, or another version may have worded them."""
+        """Derive the views from the events again: they may be damaged, or of an older format."""
         with self.transaction():
-            for table in (*TABLES.values(), "tallies"):
+            for table in VIEWS:
                 self.connection.execute(f"delete from {table}")
             previous = GENESIS
             for row in self.rows():
@@ -140,10 +141,9 @@ class Store:
         return Case(tree, tasks, goals, self.checks_of(project, tree), self.project(project).policy, frozen)
 
     def policy_at(self, project: str, time: float) -> Policy:
-        logged = [
-            row.event.fact for row in self.rows("kind = 'policy_set' and +project = ? and at <= ?", project, time)
-        ]
-        return logged[-1].policy if logged and isinstance(logged[-1], PolicySet) else Policy()
+        newest = "select max(seq) from events where kind = 'policy_set' and +project = ? and at <= ?"
+        row = next(self.rows(f"seq = ({newest})", project, time), None)
+        return cast(PolicySet, row.event.fact).policy if row else Policy()
 
     def spent_today(self) -> Usage:
         """What counts against the day's budget: any 24 hours, not a date."""
@@ -155,8 +155,7 @@ class Store:
         return Usage(row["tokens"] or 0, usd=row["usd"])
 
     def delivered(self) -> Delivered:
-        last = self.latest(Delivered)
-        return last if isinstance(last, Delivered) else Delivered(0)
+        return self.latest(Delivered) or Delivered(0)
 
     def undelivered(self) -> list[Row]:
         return list(self.rows("kind = 'noticed' and seq > ?", self.delivered().upto))
@@ -172,11 +171,12 @@ class Store:
     def replay_goal(self, id: str) -> Goal:
         return self._replay(Goal, evolve.goal, "goal", id)
 
-    def latest(self, *kinds: type[Fact], project: str | None = None) -> Fact | None:
+    def latest(self, *kinds: type[F], project: str | None = None) -> F | None:
         """The newest fact of any of these kinds."""
         newest = "select max(seq) from events indexed by idx_events_kind where kind = ? and project is ?"
         seq = max(self.value(newest, kind.__struct_config__.tag, project) or 0 for kind in kinds)
-        return next((self._verified(row).fact for row in self.rows("seq = ?", seq)), None)
+        row = next(self.rows("seq = ?", seq), None)
+        return cast(F, self._verified(row).fact) if row else None
 
     def _verified(self, row: Row) -> Event:
         return row.verified(self.value("select hash from events where seq = ?", row.seq - 1) or GENESIS)

@@ -11,13 +11,13 @@ from factory.domain import facts as f
 from factory.domain.facts import Event
 from factory.domain.goal import Goal
 from factory.domain.run import CHORES, Run, is_agent
+from factory.domain.spans import DAY, HOUR, WEEK
 from factory.domain.task import Task
 from factory.domain.work import OWNER
 
 if TYPE_CHECKING:
     from factory.store.views import Views
 
-HOUR, DAY, WEEK = 3600, 24 * 3600, 7 * 24 * 3600
 SPANS = (WEEK, DAY, HOUR)
 MONDAY = 4 * DAY
 """The first one of 1970."""
@@ -29,7 +29,8 @@ OF_RUNS = ("runs", "passed", "failed", "cut_short", "run_ms", "tokens", "cached"
 OF_WORK = ("merged", "first_pass", "rounds", "open_ms", "cancelled", "escalated", "goals_done")
 CAUSES = ("check", "conflict", "blemish", "no_change", "reviewer", "qa", "judge", "owner")
 """Why a task went back to its coder."""
-MEASURES = (*OF_RUNS, *OF_WORK, *(f"back_{cause}" for cause in CAUSES))
+SENT_BACK = tuple(f"back_{cause}" for cause in CAUSES)
+MEASURES = (*OF_RUNS, *OF_WORK, *SENT_BACK)
 
 _ANSWERED = ("done", "passed", "failed", "blocked")
 _SPENDS_A_ROUND = ("done", "invalid", "unfinished", "stuck", "overspent")
@@ -50,17 +51,13 @@ def count(connection: sqlite3.Connection, views: "Views", event: Event) -> None:
     where = (project or "", (work.org if work else None) or "")
     match event.fact:
         case f.RunEnded(role) if role not in CHORES and run_id and (run := views.get(Run, run_id)):
-            _add(connection, event.at, (*where, role, _model(run)), _of_run(run, event.at))
+            _add(connection, event.at, (*where, role, run.order.player), _of_run(run, event.at))
         case f.GoalAudited(gaps=()):
             _add(connection, event.at, (*where, "", ""), {"goals_done": 1})
         case _ if task and (counts := _of_task(views, task, event)):
             author = views.get(Run, task.authors[-1]) if task.authors else None
-            who = ("coder", _model(author)) if author else (OWNER if task.change else "", "")
+            who = ("coder", author.order.player) if author else (OWNER if task.change else "", "")
             _add(connection, event.at, (*where, *who), counts)
-
-
-def _model(run: Run) -> str:
-    return "/".join(filter(None, (run.order.runtime, run.order.model)))
 
 
 def _of_run(run: Run, ended: float) -> Counts:

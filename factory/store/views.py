@@ -1,4 +1,8 @@
-"""Goals, tasks, runs and projects as rows: a record's JSON, and the columns that it is looked up by."""
+"""Goals, tasks, runs and projects as rows: a record's JSON, and the columns that it is looked up by.
+
+The audit holds every column against the log, so none may hold a sentence that a later release could word differently.
+Why work stands where it does is worked out from its record when it is read.
+"""
 
 import sqlite3
 from collections.abc import Callable
@@ -18,9 +22,11 @@ from factory.domain.work import FACTORY
 from factory.store import tallies
 
 View = Task | Goal | Run | Project | Controls
-V = TypeVar("V", Task, Goal, Run, Project, Controls)
+V = TypeVar("V", bound=View)
 
-TABLES: dict[type[View], str] = {Task: "tasks", Goal: "goals", Run: "runs", Project: "projects", Controls: "controls"}
+TABLES: dict[type, str] = {Task: "tasks", Goal: "goals", Run: "runs", Project: "projects", Controls: "controls"}
+VIEWS = (*TABLES.values(), "tallies")
+"""Every table that is derived from the log."""
 OPEN_TASKS = "status in ('todo', 'coding', 'checking', 'reviewing', 'judging', 'landing', 'held')"
 OPEN_GOALS = "status in ('proposed', 'planning', 'active', 'held')"
 
@@ -30,7 +36,7 @@ class Views:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
-        self._changed: dict[tuple[type[View], str], Any] = {}
+        self._changed: dict[tuple[type, str], Any] = {}
 
     def get(self, kind: type[V], id: str) -> V | None:
         if (kind, id) in self._changed:
@@ -80,10 +86,9 @@ class Views:
         match record:
             case Task():
                 policy = (self.get(Project, record.project) or Project(record.project)).policy
-                own = {"title": record.brief.title, "goal": record.goal, "rounds": record.rounds}
-                return _work_columns(record, lifecycle.of_task(record, policy)) | own
+                return _work_columns(record, lifecycle.of_task(record, policy).status) | {"goal": record.goal}
             case Goal():
-                return _work_columns(record, lifecycle.of_goal(record)) | {"title": record.name}
+                return _work_columns(record, lifecycle.of_goal(record).status)
             case Run():
                 return _run_columns(record)
         return {}
@@ -96,14 +101,13 @@ def _decode(kind: type[V], record: str) -> V:
         raise IntegrityError(f"a row of {TABLES[kind]} is damaged ({error}); run `factory audit`") from error
 
 
-def _work_columns(work: Task | Goal, standing: lifecycle.Standing) -> dict[str, object]:
+def _work_columns(work: Task | Goal, status: str) -> dict[str, object]:
     return {
         "number": ids.number(work.id),
         "project": work.project,
         "org": work.org,
-        "status": standing.status,
-        "reason": standing.reason,
-        "command": standing.command,
+        "title": work.name,
+        "status": status,
         "created": work.created,
         "moved": work.moved,
         "tokens": work.effort.usage.tokens,

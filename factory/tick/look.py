@@ -17,13 +17,20 @@ from factory.store import Store
 from factory.store.log import Head
 from factory.store.views import OPEN_GOALS, OPEN_TASKS
 
+_ONLY_STARTING = ("base_seen", "run_started", "launched", "claimed", "placed")
 
-def look(store: Store, world: World) -> tuple[Snapshot, Head]:
-    """The snapshot, and the head of the log that it was read at."""
+
+def look(store: Store, world: World, fetched: dict[str, Head]) -> tuple[Snapshot, Head]:
+    """The snapshot, and the head of the log that it was read at.
+
+    `fetched` is kept up to date: where the log stood when this tick last fetched each local base.
+    """
     snapshot, head = _read(store, world)
     local = [p for p in snapshot.projects.values() if upkeep.has_work(p, snapshot) and p.id not in snapshot.remote]
     for project in local:
-        _see_base(store, world, project)
+        if project.id not in fetched or _has_news(store, fetched[project.id]):
+            fetched[project.id] = head
+            _see_base(store, world, project)
     if store.head() != head:
         snapshot, head = _read(store, world)
     lineups = {project.id: _lineup(world, project, snapshot) for project in snapshot.projects.values()}
@@ -35,6 +42,11 @@ def look(store: Store, world: World) -> tuple[Snapshot, Head]:
     checks = {key: store.checks_of(*key) for key in trees} if snapshot.tasks else {}
     machine = world.machine() if snapshot.runs or snapshot.tasks or snapshot.goals else None
     return snapshot._replace(lineups=lineups, checks=checks, machine=machine), head
+
+
+def _has_news(store: Store, since: Head) -> bool:
+    """Whoever logged anything else may have moved a base first, or found it moved."""
+    return bool(store.value(f"select 1 from events where seq > ? and kind not in {_ONLY_STARTING}", since.seq))
 
 
 def _read(store: Store, world: World) -> tuple[Snapshot, Head]:
@@ -57,13 +69,13 @@ def _read(store: Store, world: World) -> tuple[Snapshot, Head]:
             remote=frozenset(filter(world.is_remote, world.config.projects)),
             spent_today=store.spent_today() if tasks or goals else Usage(),
             workspaces=workspaces,
-            undelivered=bool(world.config.notify) and _has_mail(store),
+            undelivered=bool(world.config.notify) and _has_notices(store),
             unexported=_unexported(store, world.config.export),
         )
         return snapshot, store.head()
 
 
-def _has_mail(store: Store) -> bool:
+def _has_notices(store: Store) -> bool:
     return bool(store.undelivered()) or any(each.due <= store.clock() for each in store.delivered().backlogs)
 
 

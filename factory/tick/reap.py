@@ -17,7 +17,7 @@ def reap(store: Store, world: World) -> None:
         elif not world.launcher.is_alive(run) and store.run(run.id) == run:
             world.launcher.kill(run)
             last = world.progress(run.id) or Progress(0)
-            detail = f"its process died; see {run.id}'s stderr.log"
+            detail = f"its process died; see runs/{run.id}/stderr.log in the factory's home"
             recorder.record(store, run.id, Report("lost", detail, usage=last.usage, session=last.session))
 
 

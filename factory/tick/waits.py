@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from factory.domain import facts
 from factory.domain.plan.steps import Wait
+from factory.domain.spans import DAY
 from factory.domain.work import About
 from factory.store import Store
 
-QUIET = 24 * 3600
+QUIET = DAY
 """Seconds for which the same cause is not noticed again."""
 
 
@@ -22,9 +23,8 @@ def save(store: Store, waits: Sequence[Wait]) -> None:
         changed = [wait for subject, wait in chosen.items() if wait != saved.get(subject)]
         store.connection.executemany("replace into waits values (?, ?, ?, ?, ?, ?)", changed)
         known = {(wait.reason, wait.command) for wait in saved.values() if wait.owner or wait.news}
-        _notice(
-            store, [wait for wait in changed if (wait.owner or wait.news) and (wait.reason, wait.command) not in known]
-        )
+        pressing = [wait for wait in changed if wait.owner or wait.news]
+        _notice(store, [wait for wait in pressing if (wait.reason, wait.command) not in known])
 
 
 def _notice(store: Store, waits: Sequence[Wait]) -> None:

@@ -4,9 +4,11 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from factory.reports.audit.database import VIEWS
+from factory.domain.run import Run
+from factory.host import processes
 from factory.store.log import COLUMNS, GENESIS, Row
 from factory.store.schema import TRIGGERS
+from factory.store.views import VIEWS
 from tests.queue.support import approved
 from tests.support import repos
 from tests.support.factory import Shop
@@ -52,6 +54,9 @@ def landed(tmp_path_factory):
         repos.commit(shop.repo, {"notes.txt": "mine\n"}, "Take notes")
         approved(shop, {"b.txt": "b\n"})
         shop.run()
+        with shop.store() as store:
+            started = [run.process for run in store.views.where(Run) if run.process]
+        shop.until(lambda: not any(map(processes.is_alive, started)))  # The last to end removes the database's WAL.
     return shop
 
 

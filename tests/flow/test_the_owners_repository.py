@@ -48,7 +48,7 @@ def test_a_project_given_as_a_url_is_pushed_to(shop):
 
 @pytest.mark.slow
 def test_twenty_worktrees_are_created_at_once(shop):
-    shop.configure(max_agents=20, limits={"max_load": 1000, "min_free_memory_mb": 1}, budget={"day_usd": 1000})
+    shop.configure(max_agents=20, budget={"day_usd": 1000})
     shop.agents("def coder(): wait_for('all'); return {'blocked': sh('git branch --show-current')}")
     ids = [shop.add(f"Task {number}") for number in range(20)]
     driver = shop.start()

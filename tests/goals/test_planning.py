@@ -174,7 +174,8 @@ def test_a_first_task_that_fails_the_check_it_proposed_goes_back_to_its_coder(of
     office.world.reload()
     task = office.add()
     office.answer("coder", status="done", check="pytest", setup="pip install pytest")
-    office.desk.approve(office.store.task(task), None, False)
+    office.shop("approve", task)
+    office.world.reload()
     assert office.due() == [("coder", task)]
     office.answer("coder", files={"test.txt": "Mended."})
     office.until()

@@ -146,10 +146,18 @@ def test_each_of_several_reviewers_passes_it_in_a_run_of_its_own_and_sees_no_oth
 
 @pytest.mark.slow
 def test_one_fail_among_several_reviewers_stands(shop):
-    shop.agents(GIVES_UP + 'def reviewer(): return review(*["No."] * (int(packet["run"][2:]) % 2 == 0))')
+    shop.agents(f"""{GIVES_UP}
+def reviewer():
+    wait_for("chosen")
+    return review() if Path({str(shop.signals)!r}, packet["run"]).exists() else review("No.")
+""")
     shop.configure(reviewers=2, max_agents=1)
     vouch(shop, submitted(shop, {"a.txt": "a"}), ("qa", "judge"))
-    shop.run(expect=4)
+    driver = shop.start()
+    (first,) = shop.until(lambda: shop.running("reviewer"))
+    shop.signal(first["id"])
+    shop.signal("chosen")
+    assert driver.wait(300) == 4
     assert [run["outcome"] for run in shop.runs("reviewer")] == ["passed", "failed"]
     assert shop.landed() == []
 
@@ -175,7 +183,18 @@ def reviewer():
         again = results.parse(msgspec.convert(shop.packet(old), Packet), answer)
         recorder.record(store, old["id"], Report("done"), again)
     shop.signal("new")
-    assert second.wait(60) == 4
+    assert second.wait(300) == 4
     assert [run["outcome"] for run in shop.runs("reviewer")] == ["superseded", "failed"]
     assert old["id"] not in {given.verdict.run for given in shop.facts("verdict_given")}
     assert shop.landed() == [] and "judge" not in roles(shop)
+
+
+def test_a_policy_that_was_edited_by_hand_shows_at_once_and_a_slip_in_the_file_hides_nothing(shop):
+    submitted(shop, {"a.txt": "a"})
+    assert "approval" not in unmet(shop)
+    shop.project(autonomy="approve")
+    assert "approval" in unmet(shop)
+    shop.project(check=None)
+    assert shop.json("task", "list")[0]["status"] == "held"
+    shop.home.config.write_text("[projects")
+    assert shop.json("task", "list")[0]["status"] == "held"

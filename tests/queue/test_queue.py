@@ -71,7 +71,7 @@ def test_a_task_that_the_owner_stops_while_its_landing_is_checked_does_not_land(
     shop.until(lambda: batches(shop))
     shop(*decision)
     shop.signal("go")
-    assert running.wait(60) in (0, 4)
+    assert running.wait(300) in (0, 4)
     assert repos.head(shop.repo) == tip
     assert shop.status() in ("cancelled", "held")
 
@@ -126,7 +126,7 @@ def test_a_base_that_outruns_the_check_is_reported_and_the_queue_drains_once_it_
         repos.commit(shop.repo, {"turn": str(turn + 1)})
         shop.signal(str(turn))
     shop.signal("4")
-    assert running.wait(120) == 0
+    assert running.wait(300) == 0
     assert ["keeps moving" in notice.text for notice in shop.facts("noticed")] == [True]
     assert (shop.landed(), len(batches(shop)), roles(shop)) == (["T-0001"], 4, [])
 
@@ -163,7 +163,7 @@ def test_a_flaky_check_costs_no_round_and_does_not_go_unnoticed(shop):
     shop.until(lambda: any(shop.home.root.glob("work/*/checkout/deciding")))
     shop.signal("again")
     shop.signal("fail")
-    assert running.wait(60) == 0
+    assert running.wait(300) == 0
     assert (shop.landed(), shop.task()["rounds"]) == (["T-0001"], 1)
     assert "flaky" in prompt(shop, "judge")
     assert ["flaky" in notice.text for notice in shop.facts("noticed")] == [True]

@@ -5,6 +5,7 @@ import pytest
 from factory.domain import facts
 from factory.domain.errors import BadInput
 from factory.domain.run import Order
+from factory.domain.spans import DAY, HOUR
 from factory.domain.task import Brief
 from factory.domain.usage import Usage
 from factory.domain.work import About
@@ -14,7 +15,6 @@ from factory.reports.scorecard import scorecard
 from factory.reports.series import days
 from factory.reports.totals import Scope
 from factory.store import Store
-from factory.store.tallies import DAY, HOUR
 from tests.support.office import review
 
 MIDNIGHT = 19_000 * DAY  # 2022-01-08
@@ -153,3 +153,13 @@ def test_a_new_factory_has_reports_and_a_misspelt_filter_is_refused(shop):
     assert shop.json("cost")["per_change"] is None
     assert "no org" in shop("digest", "--org", "nobody", expect=2).stderr
     assert "shop" in shop("digest", "--project", "shpo", expect=2).stderr
+
+
+def test_the_digest_has_a_task_that_a_person_merged_long_after_it_last_moved(store):
+    about = About("shop", task="T-0001")
+    store.clock = lambda: MIDNIGHT
+    store.append(about, facts.TaskFiled(Brief("A task")))
+    store.clock = lambda: MIDNIGHT + 3 * DAY
+    store.append(about, facts.MergedOutside("alice", "0" * 40))
+    (ended,) = digest(store, Scope.of("1d", store.clock())).tasks
+    assert (ended.status, ended.reason) == ("merged", "by alice, outside the gate")

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from factory.domain import facts
 from factory.domain.run import CHECKS, is_agent
+from factory.domain.spans import DAY
 from tests.simulation.agents import PROTECTED
 from tests.simulation.chaos import require
 
 OWNER = "owner"
-DAY = 24 * 3600
 SPARE_ROUNDS = 3 + 2
 """For conflicts, and for the lead's and the director's rulings."""
 

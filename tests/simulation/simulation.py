@@ -4,10 +4,10 @@ from contextlib import closing
 
 from factory.domain.config import Budget, Config, ProjectConfig, RuntimeConfig
 from factory.domain.goal import Goal
+from factory.domain.spans import DAY
 from factory.reports.audit import Branch, audit
 from factory.tick import tick
 from tests.simulation.chaos import LASTING, OF_AGENTS, Actor, Chaos, require
-from tests.simulation.oracle import DAY
 from tests.simulation.owner import Owner
 from tests.simulation.world import World
 

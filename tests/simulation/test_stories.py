@@ -1,6 +1,7 @@
 """Races too narrow to leave to chance, each staged in the simulated world and judged by its oracle."""
 
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 
@@ -95,3 +96,13 @@ def test_an_escalation_whose_runs_all_break_reaches_the_owner(sim):
     sim.chaos.rates["broken run"] = 1
     sim.rest()
     assert "factory retry T-0001" in [wait.command for wait in sim.plan.waits]
+
+
+def test_a_tick_that_only_starts_runs_fetches_a_local_base_once(monkeypatch):
+    sim = Simulation(0, Config(projects={"shop": ProjectConfig("/shop", check="test")}))
+    sim.chaos.calm()
+    with closing(sim.store):
+        monkeypatch.setattr(sim.world.forges["shop"], "fetch", fetch := Mock(wraps=sim.world.forges["shop"].fetch))
+        add_task(sim)
+        sim.tick()
+        assert (len(running(sim, "coder")), len(running(sim, "check")), fetch.call_count) == (1, 1, 1)

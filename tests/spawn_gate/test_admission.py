@@ -5,14 +5,14 @@ from msgspec.structs import replace
 
 from factory.domain import facts
 from factory.domain.machine import Machine
-from factory.domain.plan.spawn_gate import AGEING, MB, RUN_MEMORY, WARM_UP
+from factory.domain.plan.spawn_gate import AGEING, RUN_MEMORY, SPARE_MEMORY, WARM_UP
 from factory.domain.run import is_agent
 from tests.spawn_gate.floor import ROOMY, Floor
 
 
 @pytest.mark.parametrize(
     ("scarce", "setting"),
-    [({"free_memory": 0}, "min_free_memory_mb"), ({"free_disk": 0}, "min_free_disk_mb"), ({"load": 99}, "max_load")],
+    [({"free_memory": 0}, "free memory"), ({"free_disk": 0}, "min_free_disk_mb"), ({"load": 99}, "max_load")],
 )
 def test_a_strained_machine_runs_one_thing_at_a_time_and_the_rest_say_why(floor, scarce, setting):
     floor.machine = replace(ROOMY, **scarce)
@@ -25,7 +25,7 @@ def test_a_strained_machine_runs_one_thing_at_a_time_and_the_rest_say_why(floor,
 
 
 def test_runs_that_have_just_started_count_against_memory_before_they_show_in_it(floor):
-    floor.machine = replace(ROOMY, free_memory=512 * MB + 2 * RUN_MEMORY)
+    floor.machine = replace(ROOMY, free_memory=SPARE_MEMORY + 2 * RUN_MEMORY)
     for _ in range(4):
         floor.task()
     assert len(floor.tick()) == 2

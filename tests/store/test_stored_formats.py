@@ -1,28 +1,62 @@
-"""What a release stored opens, whole, in every later one. The simulation wrote these files: never remake one."""
+"""What a release stored opens, whole, in every later one. Never remake one of these files.
+
+Each holds a seed of the simulation, and then every kind of fact that the seed lacked. If the audit of one fails, the
+views are now derived differently: that is a new format, whose migration derives them again.
+"""
 
 import gzip
+import sqlite3
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
-from factory.store.format import VERSION
+import pytest
+
+from factory.domain import lifecycle, task
+from factory.reports import listings
+from factory.reports.audit import audit
+from factory.store import Store, format, schema
 
 HERE = Path(__file__).parent
 
 
+@pytest.fixture
+def path(tmp_path):
+    (tmp_path / "factory.db").write_bytes(gzip.decompress((HERE / "format-1.db.gz").read_bytes()))
+    return tmp_path / "factory.db"
+
+
 def test_each_format_has_a_stored_database():
-    assert {path.name for path in HERE.glob("*.db.gz")} == {f"format-{n}.db.gz" for n in range(1, VERSION + 1)}
+    expected = {f"format-{n}.db.gz" for n in range(1, format.VERSION + 1)}
+    assert {path.name for path in HERE.glob("*.db.gz")} == expected
 
 
-def test_a_database_of_format_1_opens_whole(shop):
-    def contents():
-        statuses = Counter(task["status"] for task in shop.json("task", "list"))
-        return statuses, len(shop.json("goal", "list")), len(shop.json("runs", "--chores"))
+def test_a_database_of_format_1_opens_whole(path):
+    with closing(Store.open(path)) as store:
+        assert str(store.head()) == "468 437583ea33b035a452aa279b321a4be42fa60982bf857030cc9b2ef6482743f6"
+        assert len({row.event.fact.kind for row in store.rows()}) == 55
+        statuses = Counter(each["status"] for each in listings.tasks(store))
+        assert statuses == {"cancelled": 2, "held": 1, "merged": 5, "todo": 1}
+        assert (len(listings.goals(store)), len(listings.runs(store, chores=True))) == (3, 77)
+        assert audit(store, (), None).problem is None
 
-    shop.home.database.write_bytes(gzip.decompress((HERE / "format-1.db.gz").read_bytes()))
-    stored = ({"cancelled": 3, "held": 4, "landing": 1, "merged": 1, "todo": 1}, 3, 125)
-    assert contents() == stored
 
-    with shop.store() as store:
-        assert str(store.head()) == "656 9a8e9fae970872ec56ae418b63df55817d936462d67a28cec80bb0f16a1f445f"
-        store.rebuild()
-    assert contents() == stored
+def test_a_release_that_words_things_differently_shows_its_own_words_and_finds_no_break(path, monkeypatch):
+    of_task = lifecycle.of_task
+    monkeypatch.setattr(lifecycle, "of_task", lambda *args: of_task(*args)._replace(reason="new", command="words"))
+    monkeypatch.setattr(task, "cancellation", lambda by, reason: "called off")
+    with closing(Store.open(path)) as store:
+        assert {(each["reason"], each["command"]) for each in listings.tasks(store)} == {("new", "words")}
+        assert store.task(listings.tasks(store, status="cancelled")[0]["id"]).end_reason == "called off"
+        assert audit(store, (), None).problem is None
+
+
+def test_a_later_format_keeps_a_copy_and_derives_the_views_again(path, monkeypatch):
+    with closing(sqlite3.connect(path)) as old:
+        old.executescript("update tasks set title = 'As derived before'")
+    for module in (format, schema):
+        monkeypatch.setattr(module, "VERSION", module.VERSION + 1)
+    with closing(Store.open(path)) as store:
+        assert (store.value("pragma user_version"), audit(store, (), None).problem) == (format.VERSION, None)
+    with closing(sqlite3.connect(f"{path}.v1.bak")) as copy:
+        assert copy.execute("select distinct title from tasks").fetchall() == [("As derived before",)]

@@ -12,7 +12,7 @@ from factory.domain.checks import Check
 from factory.domain.outcomes import assess
 from factory.domain.plan import pulls, upkeep
 from factory.domain.plan.steps import CatchUp, Land, Settle, Start, Step, Wait, Want, log
-from factory.domain.plan.tasks import investigate, rule
+from factory.domain.plan.tasks import as_check, investigate
 from factory.domain.project import Base, Project
 from factory.domain.run import Order
 from factory.domain.snapshot import Candidate, Lineup, Snapshot
@@ -29,7 +29,8 @@ def members(project: Project, snapshot: Snapshot) -> list[Task]:
 def _approved(project: Project, snapshot: Snapshot) -> list[Task]:
     """The approved tasks: repairs of a red base first, then in the order in which they were approved."""
     held_goals = {goal.id for goal in snapshot.goals.values() if goal.hold}
-    tasks = (task for task in snapshot.tasks.values() if task.project == project.id and task.goal not in held_goals)
+    coded = (task for task in snapshot.tasks.values() if task.change and task.project == project.id)
+    tasks = (task for task in coded if task.goal not in held_goals)
     approved = [task for task in tasks if lifecycle.of_task(task, project.policy).status == "landing"]
     return sorted(approved, key=lambda task: (not _repairs(task), task.moved))
 
@@ -109,15 +110,14 @@ def _stopped(project: Project, snapshot: Snapshot, now: float) -> Wait | None:
 def _advance(
     project: Project, base: Base, candidates: Sequence[Candidate], snapshot: Snapshot, now: float
 ) -> Iterator[Step]:
+    """Land the longest green prefix. Failing that, check the whole, or half of the shortest red one."""
     tasks = [snapshot.tasks[candidate.task] for candidate in candidates]
     first, ids = tasks[0], tuple(task.id for task in tasks)
-    orders = [
-        Order("check", base.commit, commit, tree, recipe=project.policy.recipe(*tasks[:size]), batch=ids[:size])
-        for size, (_, commit, tree) in enumerate(candidates, 1)
-    ]
-    outcomes = [
-        assess(snapshot.checks.get((project.id, o.tree or ""), ()), o.recipe, first.retried) for o in orders if o.recipe
-    ]
+    orders, outcomes = [], []
+    for size, (_, commit, tree) in enumerate(candidates, 1):
+        recipe = project.policy.recipe(*tasks[:size])
+        orders.append(Order("check", base.commit, commit, tree, recipe=recipe, batch=ids[:size]))
+        outcomes.append(assess(snapshot.checks_of(project.id, tree), recipe, first.retried))
     green = [size for size, outcome in enumerate(outcomes, 1) if outcome.colour == "green"]
     red = [size for size, outcome in enumerate(outcomes, 1) if outcome.colour == "red"]
     if green:
@@ -129,7 +129,7 @@ def _advance(
     elif red[0] > 1:
         yield Want(first, orders[red[0] // 2 - 1])
     else:
-        check = replace(rule(first, project.policy.recipe(first), outcomes[0]), merged_with=base.commit)
+        check = replace(as_check(first, project.policy.recipe(first), outcomes[0]), merged_with=base.commit)
         found: list[Step] = list(investigate(first, orders[0], outcomes[0], base, snapshot, now))
         yield from found or [log(first.about, facts.Checked(check))]
 

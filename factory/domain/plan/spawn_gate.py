@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 
 from msgspec.structs import replace
 
@@ -10,26 +11,39 @@ from factory.domain.plan import staffing
 from factory.domain.plan.steps import Log, Start, Wait, Want
 from factory.domain.run import CHECKS, CHORES, Run, is_agent
 from factory.domain.snapshot import Snapshot
+from factory.domain.spans import HOUR
 from factory.domain.task import Task
 from factory.domain.text import counted
 
 MB = 1 << 20
+SPARE_MEMORY = 512 * MB
+"""What a new run must leave free."""
 RUN_MEMORY = 400 * MB
 """What a run is assumed to take before it shows in the machine's figures: a supervisor, an agent CLI and its tools."""
 RELAY_MEMORY = 80 * MB
 """The same for a run whose job is done on a worker."""
 WARM_UP = 20
-AGEING = 3600
+"""Seconds after which it does."""
+AGEING = HOUR
 """Seconds of waiting that are worth one step of priority."""
 
-_FINISHING = {"check": 0, "proof": 0, "judge": 0, "reviewer": 1, "qa": 1}
+_FINISHING = {"check": 1, "proof": 1, "judge": 1, "reviewer": 2, "qa": 2}
 _RUNS_CODE = ("coder", "qa", "pm", *CHECKS)
+
+
+def _stage(want: Want) -> int:
+    """How far its work is from landing: 0 for the merge queue's check, and 4 for a task that nobody has begun."""
+    if want.order.batch:
+        return 0
+    fresh = isinstance(want.work, Task) and not want.work.started
+    return _FINISHING.get(want.order.role, 4 if fresh else 3)
 
 
 class SpawnGate:
     def __init__(self, snapshot: Snapshot, now: float) -> None:
         self.snapshot, self.config, self.now = snapshot, snapshot.config, now
         self.running = [run for run in snapshot.runs if run.role not in CHORES]
+        self.agents = sum(is_agent(run.role) for run in self.running)
         self.under_way = [
             task
             for task in snapshot.tasks.values()
@@ -44,23 +58,21 @@ class SpawnGate:
             if isinstance(step, Start):
                 project, goal, task, _ = step.about
                 self.running.append(Run("", step.order, self.now, project, goal, task))
+                self.agents += is_agent(step.order.role)
             yield step
 
     def _in_turn(self, wants: Sequence[Want]) -> list[Want]:
         """Finishing comes before starting; then the project with the fewest runs; then priority, raised by waiting."""
         share = Counter(run.project for run in self.running)
-        turns: list[tuple[int, int, int, Want]] = []
-        for want in sorted(wants, key=self._urgency):
+        turns = []
+        for want in sorted(wants, key=lambda want: (_stage(want), -self._priority(want), ids.number(want.work.id))):
             share[want.work.project] += 1
-            turns.append((self._urgency(want)[0], share[want.work.project], len(turns), want))
-        return [want for *_, want in sorted(turns)]
+            turns.append(((_stage(want), share[want.work.project]), want))
+        return [want for _, want in sorted(turns, key=itemgetter(0))]
 
-    def _urgency(self, want: Want) -> tuple[int, int, int]:
-        work = want.work
-        fresh = isinstance(work, Task) and not work.started
-        priority = work.priority if isinstance(work, Task) else 0
-        stage = -1 if want.order.batch else _FINISHING.get(want.order.role, 3 if fresh else 2)
-        return stage, -priority - int((self.now - work.moved) // AGEING), ids.number(work.id)
+    def _priority(self, want: Want) -> int:
+        own = want.work.priority if isinstance(want.work, Task) else 0
+        return own + int((self.now - want.work.moved) // AGEING)
 
     def _is_running(self, want: Want) -> bool:
         """Tasks on one base want the same check of it."""
@@ -71,7 +83,7 @@ class SpawnGate:
         )
 
     def _decide(self, want: Want) -> Start | Wait | Log:
-        work, order = want.work, replace(want.order, sandboxed=self.config.sandbox == "on")
+        work = want.work
         if self.snapshot.controls.paused:
             return Wait(work.id, "the factory is paused", "factory resume", owner=True)
         if work.effort.faults and (due := work.effort.faulted_at + 2 ** (work.effort.faults - 1)) > self.now:
@@ -80,16 +92,17 @@ class SpawnGate:
             return Wait(work.id, reason)
         if reason := self._headroom():
             return Wait(work.id, reason, "factory limits", until=self.now + 5)
+        order = replace(want.order, sandboxed=self.config.sandbox == "on")
         if is_agent(order.role):
             return staffing.staff(work, order.role, order, self.running, self.snapshot, self.now)
         return Start(work.about, order)
 
     def _slots(self, want: Want) -> str | None:
-        agent = is_agent(want.order.role)
-        key, limit = ("max_agents", self.config.max_agents) if agent else ("max_checks", self.config.max_checks)
-        if sum(is_agent(run.role) == agent for run in self.running) >= limit:
-            return f"its {want.order.role} waits for a free slot ({key} = {limit})"
-        return None
+        if is_agent(want.order.role):
+            key, limit, taken = "max_agents", self.config.max_agents, self.agents
+        else:
+            key, limit, taken = "max_checks", self.config.max_checks, len(self.running) - self.agents
+        return f"its {want.order.role} waits for a free slot ({key} = {limit})" if taken >= limit else None
 
     def _neighbours(self, want: Want) -> str | None:
         work = want.work
@@ -126,8 +139,8 @@ class SpawnGate:
             return None
         warming = sum(self.now - run.started < WARM_UP for run in self.running)
         each = RELAY_MEMORY if self.config.launcher == "nomad" else RUN_MEMORY
-        if machine.free_memory - each * (warming + 1) < limits.min_free_memory_mb * MB:
-            return "it waits for free memory (limits.min_free_memory_mb)"
+        if machine.free_memory - each * (warming + 1) < SPARE_MEMORY:
+            return "it waits for free memory"
         if machine.free_disk < limits.min_free_disk_mb * MB:
             return "it waits for free disk (limits.min_free_disk_mb)"
         if machine.load > limits.max_load:

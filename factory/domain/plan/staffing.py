@@ -48,15 +48,11 @@ def staff(
 
 
 def paused(runtime: str, snapshot: Snapshot, now: float) -> Wait | None:
-    state = snapshot.controls.runtimes.get(runtime, RuntimeState())
-    if state.reason and (state.until is None or state.until > now):
-        reason, command = f"the runtime {runtime} is paused: {state.reason}", f"factory resume {runtime}"
-        return Wait(runtime, reason, command, owner=state.until is None, until=state.until, news=True)
-    window, most = state.window, snapshot.config.limits.max_window
-    if window and window.used >= most and window.resets_at > now:
-        reason = f"the runtime {runtime} has used over {most:.0%} of its subscription's window (limits.max_window)"
-        return Wait(runtime, reason, f"factory resume {runtime}", until=window.resets_at, news=True)
-    return None
+    if not (pause := snapshot.controls.runtimes.get(runtime, RuntimeState()).pause(now)):
+        return None
+    why, until = pause
+    reason, command = f"the runtime {runtime} is paused: {why}", f"factory resume {runtime}"
+    return Wait(runtime, reason, command, owner=until is None, until=until, news=True)
 
 
 def covered_pauses(snapshot: Snapshot, now: float) -> Iterator[Wait]:
@@ -68,11 +64,14 @@ def covered_pauses(snapshot: Snapshot, now: float) -> Iterator[Wait]:
 
 
 class _Purse(NamedTuple):
+    """One of the budgets that a run is paid from."""
+
     key: str
     usd: float
     spent: Usage
     pays_for: Callable[[Run], bool]
-    owner: Task | Goal | None = None
+    work: Task | Goal | None = None
+    """What is held when it is spent. The day's belongs to none, and refills by itself."""
 
 
 def _purses(work: Task | Goal, snapshot: Snapshot) -> list[_Purse]:
@@ -98,7 +97,7 @@ def _allowance(work: Task | Goal, running: Sequence[Run], snapshot: Snapshot) ->
     metered = [run for run in running if config.runtime_named(run.order.runtime or "").kind != "command"]
     for purse in _purses(work, snapshot):
         left = worth(purse.usd).less(purse.spent)
-        if left.exhausted or (not purse.owner and _is_scant(left, worth(min(purse.usd, config.budget.run_usd)))):
+        if left.exhausted or (not purse.work and _is_scant(left, worth(min(purse.usd, config.budget.run_usd)))):
             return _spent(work, purse, worth(purse.usd))
         promised = [run.order.allowance for run in metered if run.order.allowance and purse.pays_for(run)]
         free = Allowance(left.usd - sum(a.usd for a in promised), left.tokens - sum(a.tokens for a in promised))
@@ -116,6 +115,6 @@ def _is_scant(left: Allowance, wanted: Allowance) -> bool:
 def _spent(work: Task | Goal, purse: _Purse, whole: Allowance) -> Wait | Log:
     setting = "" if purse.key == "director" else f" (budget.{purse.key}_usd)"
     reason = f"the {purse.key}'s budget of ${whole.usd:g} or {whole.tokens:,} tokens is spent{setting}"
-    if purse.owner:
-        return log(purse.owner.about, facts.Held(Hold(FACTORY, reason)))
+    if purse.work:
+        return log(purse.work.about, facts.Held(Hold(FACTORY, reason)))
     return Wait(work.id, reason, "factory config set budget.day_usd DOLLARS", owner=True)

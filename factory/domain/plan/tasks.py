@@ -9,7 +9,7 @@ from factory.domain import facts, lifecycle
 from factory.domain.change import Change
 from factory.domain.checks import Check, Recipe
 from factory.domain.config import AgentRole
-from factory.domain.outcomes import Outcome, assess, diagnose
+from factory.domain.outcomes import TreeOutcome, assess, diagnose
 from factory.domain.plan import holds
 from factory.domain.plan.steps import CatchUp, Step, Wait, Want, log
 from factory.domain.project import Base, Project
@@ -34,7 +34,7 @@ def steps(task: Task, running: Sequence[Run], snapshot: Snapshot, now: float) ->
     elif standing.status == "checking" and task.change:
         yield from _check(task, task.change, project, snapshot, now)
     elif project.base:
-        yield from _staff(task, standing.roles, running, project.base)
+        yield from _agents(task, standing.roles, running, project.base)
         if any(run.role == "coder" for run in running) and not task.change:
             yield from _baseline(task, project.base.commit, project.base.tree, project, snapshot)
 
@@ -49,29 +49,30 @@ def _dependencies(task: Task, snapshot: Snapshot) -> Step | None:
     return None
 
 
-def _staff(task: Task, roles: Sequence[AgentRole], running: Sequence[Run], base: Base) -> Iterator[Want]:
+def _agents(task: Task, roles: Sequence[AgentRole], running: Sequence[Run], base: Base) -> Iterator[Want]:
     """Reviews go side by side. Any other role waits for the task's agents, so that it hears all that they find."""
-    agents = Counter(run.role for run in running if is_agent(run.role))
-    if agents and not set(roles) <= set(lifecycle.REVIEWERS):
-        return
+    if at_work := [run.role for run in running if is_agent(run.role)]:
+        if not set(roles) <= set(lifecycle.REVIEWERS):
+            return
+        roles = list((Counter(roles) - Counter(at_work)).elements())
     tree = task.change.tree if task.change else None
-    for role in (Counter(roles) - agents).elements():
+    for role in roles:
         yield Want(task, Order(role, base.commit, task.commit, tree, task.revision, dispute=task.dispute is not None))
 
 
 def _check(task: Task, change: Change, project: Project, snapshot: Snapshot, now: float) -> Iterator[Step]:
     recipe = project.policy.recipe(task)
-    outcome = assess(snapshot.checks.get((task.project, change.tree), ()), recipe, task.retried)
+    outcome = assess(snapshot.checks_of(task.project, change.tree), recipe, task.retried)
     own = Order("check", change.fork, change.commit, change.tree, recipe=recipe)
     baseline: list[Step] = list(_baseline(task, change.fork, change.fork_tree, project, snapshot))
-    on_base = assess(snapshot.checks.get((task.project, change.fork_tree), ()), recipe).steps
-    ruling = log(task.about, facts.Checked(replace(rule(task, recipe, outcome), baseline=on_base)))
+    on_base = assess(snapshot.checks_of(task.project, change.fork_tree), recipe).steps
+    record = log(task.about, facts.Checked(replace(as_check(task, recipe, outcome), baseline=on_base)))
     if outcome.colour == "unknown":
         yield from (Want(task, own), *baseline)
     elif outcome.colour == "green":
-        yield from baseline or [ruling]
+        yield from baseline or [record]
     elif (task.proposal and task.approved) or any(step.kind == "proof" and not step.passed for step in outcome.steps):
-        yield ruling  # The base cannot pass a proof, nor the check that this task brought.
+        yield record  # The base cannot pass a proof, nor the check that this task brought.
     else:
         fork = Base("", change.fork, change.fork_tree)
         found: list[Step] = list(investigate(task, own, outcome, fork, snapshot, now))
@@ -79,23 +80,23 @@ def _check(task: Task, change: Change, project: Project, snapshot: Snapshot, now
         if base_has_moved and any(isinstance(step, Wait) for step in found):
             yield CatchUp(task)
         else:
-            yield from found or [ruling]
+            yield from found or [record]
 
 
 def _baseline(task: Task, commit: str, tree: str, project: Project, snapshot: Snapshot) -> Iterator[Want]:
     """The check and the proofs on the base, so that reviewers can see what the change made of them."""
     whole = project.policy.recipe(task)
     for recipe in (replace(whole, proofs=()), replace(whole, check=None)):
-        if assess(snapshot.checks.get((task.project, tree), ()), recipe).colour == "unknown":
+        if assess(snapshot.checks_of(task.project, tree), recipe).colour == "unknown":
             yield Want(task, Order("check" if recipe.check else "proof", commit, commit, tree, recipe=recipe))
 
 
 def investigate(
-    task: Task, rerun: Order, outcome: Outcome, base: Base, snapshot: Snapshot, now: float
+    task: Task, rerun: Order, outcome: TreeOutcome, base: Base, snapshot: Snapshot, now: float
 ) -> Iterator[Want | Wait]:
     """What must happen before a red check can be blamed on the task. Nothing, once it can."""
     recipe = snapshot.projects[task.project].policy.recipe()
-    on_base = assess(snapshot.checks.get((task.project, base.tree), ()), recipe, task.retried)
+    on_base = assess(snapshot.checks_of(task.project, base.tree), recipe, task.retried)
     diagnosis = diagnose(outcome, on_base, now)
     if diagnosis.check_change:
         yield Want(task, rerun)
@@ -108,7 +109,8 @@ def investigate(
         yield Wait(task.id, reason, command, owner=True)
 
 
-def rule(task: Task, recipe: Recipe, outcome: Outcome) -> Check:
+def as_check(task: Task, recipe: Recipe, outcome: TreeOutcome) -> Check:
+    """What goes on the task's record, once the outcome can be put down to it."""
     passed = outcome.colour == "green"
     run = outcome.runs[-1].id if outcome.runs else None
     return Check(task.commit or "", recipe, passed, run, outcome.steps, flaky=outcome.flaky)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from factory.domain import currency
+from factory.domain import endings
 from factory.domain.goal import Goal
 from factory.domain.plan import pulls
 from factory.domain.plan.steps import Kill, Recur, Start, Step, Stop, Wait
@@ -35,7 +35,7 @@ def time_limit(minutes: float, project: Project | None) -> float:
 def _why_stop(run: Run, snapshot: Snapshot, now: float) -> str | None:
     project = snapshot.projects.get(run.project or "")
     if now - run.started > time_limit(snapshot.config.limits.run_minutes, project):
-        return currency.OVERTIME
+        return endings.OVERTIME
     if not (run.task or run.goal) or not project:
         return None
     goal = snapshot.goals.get(run.goal or "")
@@ -45,7 +45,7 @@ def _why_stop(run: Run, snapshot: Snapshot, now: float) -> str | None:
         return "the base moved" if moved else None
     if any(each and each.hold and each.hold.by == OWNER for each in (work, goal)):
         return "the owner held it"
-    return currency.superseded(run, work, project.policy)
+    return endings.superseded(run, work, project.policy)
 
 
 def retry_at(trouble: Trouble) -> float:

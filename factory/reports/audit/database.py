@@ -7,9 +7,7 @@ from functools import cache
 from itertools import zip_longest
 
 from factory.domain.errors import IntegrityError
-from factory.store.views import TABLES
-
-VIEWS = (*TABLES.values(), "tallies")
+from factory.store.views import VIEWS
 
 
 def scratch() -> sqlite3.Connection:
