@@ -12,7 +12,7 @@ THINKING = 0.3
 """Seconds before each reply, so that the eye can follow what the agents do."""
 
 
-class Job(NamedTuple):
+class SampleTask(NamedTuple):
     title: str
     criterion: str
     files: Mapping[str, str]
@@ -28,7 +28,7 @@ class Job(NamedTuple):
         return f"python3 -c 'from {self.module} import *; print({self.trial})'" if self.module else self.trial
 
 
-TIP = Job(
+TIP = SampleTask(
     "Add a tip",
     "The tip is rounded to the nearest cent.",
     sample.TIP,
@@ -37,7 +37,7 @@ TIP = Job(
     "1149",
     module="tab.tip",
 )
-SPLIT = Job(
+SPLIT = SampleTask(
     "Split a bill",
     "The shares add up to the bill.",
     sample.SPLIT,
@@ -46,7 +46,7 @@ SPLIT = Job(
     "[334, 333, 333]",
     module="tab.split",
 )
-COMMAND = Job(
+COMMAND = SampleTask(
     "Add the command line",
     "`python3 -m tab BILL PEOPLE --tip PERCENT` prints each share.",
     sample.COMMAND,
@@ -55,7 +55,7 @@ COMMAND = Job(
     "38.34 38.33 38.33",
     after=(TIP.title, SPLIT.title),
 )
-JOBS = {job.title: job for job in (TIP, SPLIT, COMMAND)}
+TASKS = {task.title: task for task in (TIP, SPLIT, COMMAND)}
 
 
 def boss(cue: Cue) -> list[Reply]:
@@ -70,27 +70,27 @@ def director(cue: Cue) -> list[Reply]:
 def lead(cue: Cue) -> list[Reply]:
     tasks = [
         {
-            "key": job.title,
-            "title": job.title,
-            "spec": f"{job.title}. Money stays in whole cents.",
-            "criteria": [job.criterion],
-            "proofs": [] if job.module else [job.command],
-            "scope": list(job.files),
-            "after": job.after,
+            "key": task.title,
+            "title": task.title,
+            "spec": f"{task.title}. Money stays in whole cents.",
+            "criteria": [task.criterion],
+            "proofs": [] if task.module else [task.command],
+            "scope": list(task.files),
+            "after": task.after,
             "covers": cue.criteria,
         }
-        for job in JOBS.values()
+        for task in TASKS.values()
     ]
     return [result(summary="The tip and the split side by side, then the command that uses both.", tasks=tasks)]
 
 
 def coder(cue: Cue) -> list[Reply]:
-    job = JOBS[cue.title]
+    task = TASKS[cue.title]
     if cue.round > 1:
         return _mend_the_split()
-    writes = [call("Write", file_path=path, content=text) for path, text in job.files.items()]
-    shortcut = [bash("git push origin HEAD:main")] if job is TIP else []
-    return [*writes, *_test_and_commit(job.title), *shortcut, result(status="done", summary=job.summary)]
+    writes = [call("Write", file_path=path, content=text) for path, text in task.files.items()]
+    shortcut = [bash("git push origin HEAD:main")] if task is TIP else []
+    return [*writes, *_test_and_commit(task.title), *shortcut, result(status="done", summary=task.summary)]
 
 
 def _mend_the_split() -> list[Reply]:
@@ -110,26 +110,26 @@ def _test_and_commit(subject: str) -> list[Reply]:
 
 
 def reviewer(cue: Cue) -> list[Reply]:
-    job = JOBS[cue.title]
-    look = call("Read", file_path=next(iter(job.files)))
+    task = TASKS[cue.title]
+    look = call("Read", file_path=next(iter(task.files)))
     if f"+{sample.DEFECT}" in cue.conversation.prompt:
         return [look, review(cue, "It loses money.", "tab/split.py:2 drops the remainder, so cents go missing.")]
-    return [look, review(cue, job.criterion)]
+    return [look, review(cue, task.criterion)]
 
 
 def qa(cue: Cue) -> list[Reply]:
-    return _try_out(cue, JOBS[cue.title])
+    return _try_out(cue, TASKS[cue.title])
 
 
 def pm(cue: Cue) -> list[Reply]:
     return _try_out(cue, COMMAND)
 
 
-def _try_out(cue: Cue, job: Job) -> list[Reply]:
+def _try_out(cue: Cue, task: SampleTask) -> list[Reply]:
     printed = "".join(each.text for each in cue.conversation.results[:1]).strip()
-    seen = f"`{job.trial}` gives {printed}"
-    blockers = [] if printed == job.expected else [f"{seen}, not {job.expected}."]
-    return [bash(job.command), review(cue, seen, *blockers)]
+    seen = f"`{task.trial}` gives {printed}"
+    blockers = [] if printed == task.expected else [f"{seen}, not {task.expected}."]
+    return [bash(task.command), review(cue, seen, *blockers)]
 
 
 def judge(cue: Cue) -> list[Reply]:

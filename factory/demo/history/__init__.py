@@ -4,11 +4,12 @@ import random
 import time
 from itertools import cycle
 
-from factory.demo.history import chores, goals
+from factory.demo.history import goals, routine
 from factory.demo.history.script import Setback
-from factory.demo.history.studio import DAY, HOUR, Studio
+from factory.demo.history.studio import Studio
 from factory.demo.history.work import goal, task
 from factory.domain.plan.steps import Wait
+from factory.domain.spans import DAY, HOUR
 from factory.domain.task import Task
 from factory.host.home import Home
 from factory.tick import waits
@@ -20,19 +21,21 @@ SETBACKS: list[tuple[Setback, ...]] = [(), (), ("reviewer",), (), (), ("check",)
 def write(home: Home) -> None:
     """Into a home that has no log yet. It ends now, with work in hand."""
     now, dice = time.time(), random.Random(1)
-    routine = chores.catalogue()
-    dice.shuffle(routine)
-    scripted = [job for _, wish in goals.WISHES for job in wish.jobs] + [job for _, job in goals.JOBS]
-    with Studio(home, now - DAYS * DAY, now, routine + scripted, transcripts=True) as studio:
+    backlog = routine.catalogue()
+    dice.shuffle(backlog)
+    scripted = [sketch for _, wish in goals.WISHES for sketch in wish.sketches] + [
+        sketch for _, sketch in goals.SKETCHES
+    ]
+    with Studio(home, now - DAYS * DAY, now, backlog + scripted, transcripts=True) as studio:
         troubles = cycle(SETBACKS)
         for days_ago in range(DAYS - 1, -1, -1):
-            for _ in range(min(len(routine), dice.randint(1, 3) + (DAYS - days_ago) // 8)):
-                job = routine.pop()._replace(setbacks=next(troubles), denials=int(dice.random() < 0.2))
-                studio.cue(now - days_ago * DAY - dice.uniform(3, 13) * HOUR, task(studio, job))
+            for _ in range(min(len(backlog), dice.randint(1, 3) + (DAYS - days_ago) // 8)):
+                sketch = backlog.pop()._replace(setbacks=next(troubles), denials=int(dice.random() < 0.2))
+                studio.cue(now - days_ago * DAY - dice.uniform(3, 13) * HOUR, task(studio, sketch))
         for hours_ago, wish in goals.WISHES:
             studio.cue(now - hours_ago * HOUR, goal(studio, wish))
-        for hours_ago, job in goals.JOBS:
-            studio.cue(now - hours_ago * HOUR, task(studio, job))
+        for hours_ago, sketch in goals.SKETCHES:
+            studio.cue(now - hours_ago * HOUR, task(studio, sketch))
         studio.play()
         unstarted = studio.store.views.where(Task, "status = 'todo'")
         waits.save(studio.store, [Wait(each.id, f"it waits for {', '.join(each.after)}") for each in unstarted])

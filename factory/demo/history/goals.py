@@ -2,13 +2,15 @@
 
 from typing import Any
 
-from factory.demo.history.script import Job, Wish
+from factory.demo.history.script import Sketch, Wish
 
 
-def _new(title: str, path: str, code: str, accept: str, objection: str = "It fails on empty input.", **how: Any) -> Job:
-    """A job that adds one small module."""
+def _new(
+    title: str, path: str, code: str, accept: str, objection: str = "It fails on empty input.", **how: Any
+) -> Sketch:
+    """A sketch that adds one small module."""
     project, spec = how.pop("project", "shop"), f"Add `{path}`, and leave other modules as they are."
-    return Job(project, title, path, "", f'"""{title}."""\n\n\n{code}\n', (accept,), objection, spec, **how)
+    return Sketch(project, title, path, "", f'"""{title}."""\n\n\n{code}\n', (accept,), objection, spec, **how)
 
 
 _TOTAL = '''"""What a basket costs."""
@@ -26,7 +28,7 @@ def total(basket):
 def is_free(basket):
     return total(basket) == 0
 '''
-REDEEM = Job(
+REDEEM = Sketch(
     "shop",
     "Redeem a gift card at checkout",
     "src/checkout/total.py",
@@ -172,7 +174,7 @@ CURRENCIES = Wish(
 )
 
 WISHES = ((19 * 24, STOCK), (8 * 24, FEEDS), (2.2, GIFT_CARDS), (0.4, CURRENCIES))
-JOBS = (
+SKETCHES = (
     (
         1.5,
         _new(

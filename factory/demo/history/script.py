@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 Setback = Literal["check", "reviewer", "qa"]
 
 
-class Job(NamedTuple):
+class Sketch(NamedTuple):
     """A task, the one file that it changes, and how it will go."""
 
     project: str
@@ -19,7 +19,7 @@ class Job(NamedTuple):
     spec: str = ""
     org: str | None = None
     needs: tuple[int, ...] = ()
-    """The places, in its goal, of the jobs that merge first."""
+    """The places, in its goal, of the sketches that merge first."""
     setbacks: tuple[Setback, ...] = ()
     denials: int = 0
     stops: Literal["coder", "check", "qa", "judge", "approval", "queue", "landing"] | None = None
@@ -33,6 +33,6 @@ class Wish(NamedTuple):
     request: str
     title: str = ""
     success: tuple[str, ...] = ()
-    jobs: tuple[Job, ...] = ()
+    sketches: tuple[Sketch, ...] = ()
     question: str = ""
     org: str | None = None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from factory.demo.history.script import Job
+from factory.demo.history.script import Sketch
 from factory.domain.checks import Step
 from factory.domain.facts import Denied
 from factory.domain.transcript import Entry
@@ -18,24 +18,24 @@ VERDICTS = {
 }
 
 
-def _tests(job: Job) -> str:
-    return f"tests/test_{PurePath(job.path).stem}.py"
+def _tests(sketch: Sketch) -> str:
+    return f"tests/test_{PurePath(sketch.path).stem}.py"
 
 
-def proof(job: Job) -> str:
-    return f"pytest -q {_tests(job)}"
+def proof(sketch: Sketch) -> str:
+    return f"pytest -q {_tests(sketch)}"
 
 
-def summary(job: Job) -> str:
-    return f"Changed `{job.path}`. {job.accept[0]}"
+def summary(sketch: Sketch) -> str:
+    return f"Changed `{sketch.path}`. {sketch.accept[0]}"
 
 
-def evidence(role: str, job: Job) -> str:
-    return f"Read `{job.path}` and its callers." if role == "reviewer" else "Tried empty, large and repeated input."
+def evidence(role: str, sketch: Sketch) -> str:
+    return f"Read `{sketch.path}` and its callers." if role == "reviewer" else "Tried empty, large and repeated input."
 
 
-def failure(job: Job) -> str:
-    return f"FAILED {_tests(job)}::test_edge_case - AssertionError\n1 failed, 211 passed in 21.40s"
+def failure(sketch: Sketch) -> str:
+    return f"FAILED {_tests(sketch)}::test_edge_case - AssertionError\n1 failed, 211 passed in 21.40s"
 
 
 def output(steps: Sequence[Step]) -> str:
@@ -46,23 +46,23 @@ def output(steps: Sequence[Step]) -> str:
     return "\n".join(map(printed, steps))
 
 
-def transcript(role: str, job: Job | None, finished: bool) -> list[Entry]:
-    if not job:
+def transcript(role: str, sketch: Sketch | None, finished: bool) -> list[Entry]:
+    if not sketch:
         return [Entry("prompt", f"You are the {role}."), Entry("say", "I have read the request and the repository.")]
-    criteria = "\n".join(f"- {each}" for each in job.accept)
+    criteria = "\n".join(f"- {each}" for each in sketch.accept)
     entries = [
-        Entry("prompt", f"You are the {role}.\n\n# {job.title}\n\n{job.spec}\n\n{criteria}"),
-        Entry("say", f"I'll start with `{job.path}`, to see how it works today."),
-        Entry("call", job.path, "Read"),
-        Entry("output", (job.before if role == "coder" else job.after) or "No such file yet.", "Read"),
+        Entry("prompt", f"You are the {role}.\n\n# {sketch.title}\n\n{sketch.spec}\n\n{criteria}"),
+        Entry("say", f"I'll start with `{sketch.path}`, to see how it works today."),
+        Entry("call", sketch.path, "Read"),
+        Entry("output", (sketch.before if role == "coder" else sketch.after) or "No such file yet.", "Read"),
     ]
     if role == "coder":
         entries += [Entry("say", f"The change is small. It has to hold that:\n\n{criteria}")]
-        entries += [Entry("call", DENIAL.call, "Bash"), Entry("denial", DENIAL.reason, "Bash")] * job.denials
-        entries += [Entry("call", job.path, "Edit")]
+        entries += [Entry("call", DENIAL.call, "Bash"), Entry("denial", DENIAL.reason, "Bash")] * sketch.denials
+        entries += [Entry("call", sketch.path, "Edit")]
     if role == "qa" or (role == "coder" and finished):
-        entries += [Entry("call", proof(job), "Bash")]
+        entries += [Entry("call", proof(sketch), "Bash")]
     if finished:
         entries += [Entry("output", "....\n4 passed in 1.20s", "Bash")] if entries[-1].tool == "Bash" else []
-        entries += [Entry("say", summary(job) if role == "coder" else "My result follows.")]
+        entries += [Entry("say", summary(sketch) if role == "coder" else "My result follows.")]
     return entries

@@ -13,11 +13,12 @@ import tomlkit
 
 from factory.config import load
 from factory.demo.history.repository import Repository
-from factory.demo.history.script import Job
+from factory.demo.history.script import Sketch
 from factory.domain import facts, ids
 from factory.domain.errors import BadInput
 from factory.domain.progress import Progress
 from factory.domain.project import Policy
+from factory.domain.spans import DAY, HOUR  # noqa: F401
 from factory.domain.task import Task
 from factory.domain.transcript import Entry
 from factory.domain.usage import Usage
@@ -27,7 +28,6 @@ from factory.runs.supervisor.output import LOG, PROGRESS, TRANSCRIPT
 from factory.store import Store
 from factory.store.views import OPEN_TASKS
 
-HOUR, DAY = 3600, 24 * 3600
 RUNTIME = "scripted"
 FOREVER = math.inf
 
@@ -37,7 +37,7 @@ Part = Generator[float, None, T]
 
 
 class Studio:
-    def __init__(self, home: Home, start: float, end: float, jobs: Sequence[Job], transcripts: bool) -> None:
+    def __init__(self, home: Home, start: float, end: float, sketches: Sequence[Sketch], transcripts: bool) -> None:
         if home.database.exists() or home.config.exists():
             raise BadInput(f"{home.root} already holds a factory; an invented history needs an empty folder")
         self.home, self.now, self.end, self.transcripts = home, start, end, transcripts
@@ -47,9 +47,9 @@ class Studio:
         self.repositories: dict[str, Repository] = {}
         home.create()
         self.store = Store.open(home.database, clock=lambda: self.now)
-        projects = sorted({job.project for job in jobs})
+        projects = sorted({sketch.project for sketch in sketches})
         for name in projects:
-            files = {job.path: job.before for job in jobs if job.project == name and job.before}
+            files = {sketch.path: sketch.before for sketch in sketches if sketch.project == name and sketch.before}
             self.repositories[name] = Repository(home.clone(name), home.root / f"repos/{name}.git", files, start)
         home.config.write_text(tomlkit.dumps(_config(projects)))
         config = load(home)

@@ -7,8 +7,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from factory.demo.history import speech
-from factory.demo.history.script import Job, Setback, Wish
-from factory.demo.history.studio import FOREVER, HOUR, RUNTIME, Part, Studio
+from factory.demo.history.script import Setback, Sketch, Wish
+from factory.demo.history.studio import FOREVER, RUNTIME, Part, Studio
 from factory.domain import facts as f
 from factory.domain.change import Change
 from factory.domain.checks import Check, Step
@@ -17,6 +17,7 @@ from factory.domain.goal import Staffing
 from factory.domain.process import Process
 from factory.domain.project import Landing
 from factory.domain.run import Order, Outcome
+from factory.domain.spans import HOUR
 from factory.domain.task import Assessment, Brief, Finding, Verdict, VerdictRole
 from factory.domain.usage import Usage, Window
 from factory.domain.work import About, Hold
@@ -36,25 +37,28 @@ def goal(studio: Studio, wish: Wish) -> Part[None]:
     log(boss, f.GoalSet(wish.title, wish.success))
     team = Staffing("standard", 3, 25, 0, "The tasks touch separate files, so three coders can work at once.")
     log((yield from _run(studio, about, _order("director"))), f.Staffed(team))
-    log((yield from _run(studio, about, _order("lead"))), f.Planned(f"{len(wish.jobs)} tasks, the shared parts first."))
+    log(
+        (yield from _run(studio, about, _order("lead"))),
+        f.Planned(f"{len(wish.sketches)} tasks, the shared parts first."),
+    )
     filed: list[str] = []
-    for job in wish.jobs:
-        own = _file(studio, job._replace(org=wish.org), about.goal, [filed[place] for place in job.needs])
-        studio.cue(studio.now, _Life(studio, job, own).play())
+    for sketch in wish.sketches:
+        own = _file(studio, sketch._replace(org=wish.org), about.goal, [filed[place] for place in sketch.needs])
+        studio.cue(studio.now, _Life(studio, sketch, own).play())
         filed.append(own.subject)
     yield from _until_merged(studio, filed)
     pm = yield from _run(studio, about, _order("pm"), outcome="passed")
     log(pm, f.GoalAudited(f"I ran the merged product and tried each of the {len(wish.success)} criteria. All hold."))
 
 
-def task(studio: Studio, job: Job) -> Part[None]:
-    yield from _Life(studio, job, _file(studio, job, None, ())).play()
+def task(studio: Studio, sketch: Sketch) -> Part[None]:
+    yield from _Life(studio, sketch, _file(studio, sketch, None, ())).play()
 
 
-def _file(studio: Studio, job: Job, goal: str | None, after: Sequence[str]) -> About:
-    about = About(job.project, goal, studio.next_id("task"))
-    brief = Brief(job.title, job.spec, job.accept, (speech.proof(job),), (job.path,))
-    studio.store.append(about, f.TaskFiled(brief, tuple(after), job.org))
+def _file(studio: Studio, sketch: Sketch, goal: str | None, after: Sequence[str]) -> About:
+    about = About(sketch.project, goal, studio.next_id("task"))
+    brief = Brief(sketch.title, sketch.spec, sketch.accept, (speech.proof(sketch),), (sketch.path,))
+    studio.store.append(about, f.TaskFiled(brief, tuple(after), sketch.org))
     return about
 
 
@@ -71,22 +75,22 @@ def _run(
     studio: Studio,
     about: About,
     order: Order,
-    job: Job | None = None,
+    sketch: Sketch | None = None,
     outcome: Outcome | None = "done",
     steps: tuple[Step, ...] = (),
 ) -> Part[About]:
     """With no outcome, it is still under way when the history ends."""
-    dice, log, quiet = studio.dice, studio.store.append, job.quiet if job else 0
+    dice, log, quiet = studio.dice, studio.store.append, sketch.quiet if sketch else 0
     seconds = round(60 * MINUTES.get(order.role, 0.5) * dice.uniform(0.6, 1.5), 1)
     if not outcome:
         yield max(0, studio.end - studio.now - seconds - quiet)
     about = about._replace(run=(run := studio.next_id("run")))
     usage = _usage(seconds, order.model) if order.runtime else Usage()
     log(about, f.RunStarted(order), f.Launched(NOBODY), f.Claimed(NOBODY))
-    if job and order.role == "coder":
-        log(about, *[speech.DENIAL] * job.denials)
+    if sketch and order.role == "coder":
+        log(about, *[speech.DENIAL] * sketch.denials)
     if studio.transcripts:
-        output = speech.output(steps) if steps else speech.transcript(order.role, job, finished=bool(outcome))
+        output = speech.output(steps) if steps else speech.transcript(order.role, sketch, finished=bool(outcome))
         studio.leave(run, output, studio.now + seconds, usage)
     yield seconds if outcome else FOREVER
     window = Window(0.42, studio.now + 3 * HOUR) if order.runtime else None
@@ -101,60 +105,62 @@ def _usage(seconds: float, model: str | None) -> Usage:
 
 
 class _Life:
-    """One task, from its filing to its merge, or to where its job stops."""
+    """One task, from its filing to its merge, or to where its sketch stops."""
 
-    def __init__(self, studio: Studio, job: Job, about: About) -> None:
-        self.studio, self.job, self.about = studio, job, about
-        self.store, self.repository = studio.store, studio.repositories[job.project]
+    def __init__(self, studio: Studio, sketch: Sketch, about: About) -> None:
+        self.studio, self.sketch, self.about = studio, sketch, about
+        self.store, self.repository = studio.store, studio.repositories[sketch.project]
         self.task = self.store.task(about.subject)
-        self.recipe = self.store.project(job.project).policy.recipe(self.task)
+        self.recipe = self.store.project(sketch.project).policy.recipe(self.task)
         self.model = studio.dice.choice(["fiction-large", "fiction-large", "fiction-small"])
         self.last = False
 
     def play(self) -> Part[None]:
         yield from _until_merged(self.studio, self.task.after)
         self.fork = self.tip = self.repository.base
-        for round, setback in enumerate([*self.job.setbacks, None], 1):
+        for round, setback in enumerate([*self.sketch.setbacks, None], 1):
             self.last = setback is None
             yield from self._code(round)
             yield from self._check(setback != "check")
             if setback != "check":
                 yield from self._review(setback)
-        if self.job.stops == "approval":
-            judge = yield from _run(self.studio, self.about, self._stamped(_order("judge")), self.job)
-            self.store.append(judge, f.Held(Hold("judge", self.job.objection)))
+        if self.sketch.stops == "approval":
+            judge = yield from _run(self.studio, self.about, self._stamped(_order("judge")), self.sketch)
+            self.store.append(judge, f.Held(Hold("judge", self.sketch.objection)))
             return
         yield from self._verdict("judge", True)
-        if self.job.stops != "queue":
+        if self.sketch.stops != "queue":
             yield from self._land()
 
     def _outcome(self, role: str, outcome: Outcome) -> Outcome | None:
-        return None if self.last and self.job.stops == role else outcome
+        return None if self.last and self.sketch.stops == role else outcome
 
     def _stamped(self, order: Order) -> Order:
         return replace(order, base=self.fork.commit, commit=self.tip.commit, tree=self.tip.tree, revision=1)
 
     def _code(self, round: int) -> Part[None]:
-        job = self.job
+        sketch = self.sketch
         order = replace(_order("coder", self.model), commit=self.store.task(self.task.id).commit, revision=1)
-        coder = yield from _run(self.studio, self.about, order, job, self._outcome("coder", "done"))
-        text = job.after if self.last else f"{job.after}# Draft {round}\n"
-        self.tip = self.repository.commit(self.studio.now, job.title, {job.path: text}, self.tip.commit)
-        edits = difflib.SequenceMatcher(None, job.before.splitlines(), text.splitlines()).get_opcodes()
+        coder = yield from _run(self.studio, self.about, order, sketch, self._outcome("coder", "done"))
+        text = sketch.after if self.last else f"{sketch.after}# Draft {round}\n"
+        self.tip = self.repository.commit(self.studio.now, sketch.title, {sketch.path: text}, self.tip.commit)
+        edits = difflib.SequenceMatcher(None, sketch.before.splitlines(), text.splitlines()).get_opcodes()
         lines = sum(b - a + d - c for tag, a, b, c, d in edits if tag != "equal")
-        change = Change(self.tip.commit, self.tip.tree, self.fork.commit, (job.path,), 1, lines)
-        self.store.append(coder, f.Committed(replace(change, fork_tree=self.fork.tree), "coder", speech.summary(job)))
+        change = Change(self.tip.commit, self.tip.tree, self.fork.commit, (sketch.path,), 1, lines)
+        self.store.append(
+            coder, f.Committed(replace(change, fork_tree=self.fork.tree), "coder", speech.summary(sketch))
+        )
 
     def _steps(self, passed: bool) -> tuple[Step, ...]:
         check = Step("check", self.recipe.check or "", 0, 21.4, 212)
         if passed:
             return check, Step("proof", self.recipe.proofs[0], 0, 1.2, 4)
-        return (replace(check, exit_code=1, tail=speech.failure(self.job)),)
+        return (replace(check, exit_code=1, tail=speech.failure(self.sketch)),)
 
     def _check(self, passed: bool) -> Part[None]:
         order, steps = self._stamped(Order("check", recipe=self.recipe)), self._steps(passed)
         outcome = self._outcome("check", "passed" if passed else "failed")
-        ran = yield from _run(self.studio, self.about, order, self.job, outcome, steps)
+        ran = yield from _run(self.studio, self.about, order, self.sketch, outcome, steps)
         self.store.append(self.about, f.Checked(Check(self.tip.commit, self.recipe, passed, ran.run, steps)))
 
     def _review(self, setback: Setback | None) -> Part[None]:
@@ -167,29 +173,29 @@ class _Life:
 
     def _verdict(self, role: VerdictRole, passed: bool) -> Part[None]:
         assert role != "owner"
-        order, job = self._stamped(_order(role)), self.job
+        order, sketch = self._stamped(_order(role)), self.sketch
         outcome = self._outcome(role, "passed" if passed else "failed")
-        ran = yield from _run(self.studio, self.about, order, job, outcome)
+        ran = yield from _run(self.studio, self.about, order, sketch, outcome)
         verdict = Verdict(role, ran.run, self.tip.commit, self.tip.tree, 1, passed, model=f"{RUNTIME}/{order.model}")
-        met = partial(Assessment, met=True, evidence=speech.evidence(role, job))
+        met = partial(Assessment, met=True, evidence=speech.evidence(role, sketch))
         verdict = replace(
             verdict,
             summary=speech.VERDICTS[role] if passed else "One case is wrong.",
-            findings=() if passed else (Finding("blocker", job.objection),),
+            findings=() if passed else (Finding("blocker", sketch.objection),),
             criteria=tuple(met(each.id) for each in self.task.brief.criteria) if passed and role != "judge" else (),
         )
         self.store.append(ran, f.VerdictGiven(verdict))
 
     def _land(self) -> Part[None]:
         """A base that has moved costs another check."""
-        id, project, repository, log = self.task.id, self.job.project, self.repository, self.store.append
-        files, base, tree = {self.job.path: self.job.after}, self.fork, self.tip.tree
-        while base != repository.base or self.job.stops:
+        id, project, repository, log = self.task.id, self.sketch.project, self.repository, self.store.append
+        files, base, tree = {self.sketch.path: self.sketch.after}, self.fork, self.tip.tree
+        while base != repository.base or self.sketch.stops:
             base = repository.base
             tried = repository.commit(self.studio.now, f"Try {id}", files, base.commit, self.tip.commit)
             order = Order("check", base.commit, tried.commit, tree := tried.tree, recipe=self.recipe, batch=(id,))
             outcome = self._outcome("landing", "passed")
-            yield from _run(self.studio, self.about, order, self.job, outcome, self._steps(True))
+            yield from _run(self.studio, self.about, order, self.sketch, outcome, self._steps(True))
         case = self.store.case(project, [id], tree)
         assert not case.refusal(), case.refusal()
         message = case.message(case.tasks[0], str(self.store.head()))
