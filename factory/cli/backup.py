@@ -5,14 +5,16 @@ from pathlib import Path
 
 import click
 
+from factory.cli import common
 from factory.cli.output import say
 from factory.desk import backup as backups
+from factory.domain.errors import BadInput
 from factory.host.home import Home
 
 
 @click.command()
-@click.argument("path", required=False, type=click.Path(path_type=Path))
-def backup(path: Path | None) -> None:
+@click.argument("path", required=False, type=click.Path(), callback=common.not_blank)
+def backup(path: str | None) -> None:
     """Save the log, config.toml and the tasks' commits to one file, and print its name. The factory may be running.
 
     PATH is a new file, or a folder to put one in; by default, backups/ in the factory's home.
@@ -23,13 +25,21 @@ def backup(path: Path | None) -> None:
       factory backup before-upgrade.tar.gz
     """
     home = Home.locate()
-    if path is None and home.root.exists():
-        (home.root / "backups").mkdir(exist_ok=True)
-    path = (path or home.root / "backups").absolute()
-    file = path / time.strftime("factory-%Y%m%d-%H%M%S.tar.gz") if path.is_dir() else path
+    file = _destination(home, path)
     events = backups.backup(home, file)
     say(str(file))
     say(f"It holds {events:,} events. Keep it private: config.toml may have credentials.", err=True)
+
+
+def _destination(home: Home, given: str | None) -> Path:
+    path = Path(given or home.root / "backups").absolute()
+    if given is None and home.root.exists():
+        path.mkdir(exist_ok=True)
+    if path.is_dir():
+        return path / time.strftime("factory-%Y%m%d-%H%M%S.tar.gz")
+    if given and given.endswith("/"):
+        raise BadInput(f"there is no folder {path}; make it, or mount its disk")
+    return path
 
 
 @click.command()

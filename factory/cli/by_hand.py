@@ -38,7 +38,7 @@ def submit(
 
 
 @click.command()
-@click.argument("id")
+@common.id_argument("task")
 @common.reason_argument
 @common.json_option
 def revert(id: str, reason: str, as_json: bool) -> None:
@@ -49,11 +49,13 @@ def revert(id: str, reason: str, as_json: bool) -> None:
       factory revert t1 "It broke the export"
     """
     desk = common.open_desk()
-    _report(desk, by_hand.revert(desk, common.find_task(desk.store, id), reason), as_json)
+    _report(desk, by_hand.revert(desk, desk.store.task(id), reason), as_json)
 
 
 def _report(desk: Desk, id: str, as_json: bool) -> None:
     if as_json:
-        return print_json({"id": id})
+        print_json({"id": id})
+        return
     say(f"{id}  {desk.store.task(id).brief.title}")
-    return None if desk.home.is_up else say("`factory run` takes it through the gate.")
+    if not desk.home.is_up:
+        say("`factory run` takes it through the gate.")

@@ -1,19 +1,15 @@
 """`factory clean`."""
 
 from contextlib import closing
+from pathlib import Path
 
 import click
 
 from factory.cli import common
 from factory.cli.output import print_json, say
-from factory.desk import Desk
-from factory.domain import facts
 from factory.domain.errors import FactoryError
 from factory.domain.run import Order
-from factory.domain.work import About
-from factory.host import processes
 from factory.runs import cleaner
-from factory.runs.perform import perform
 
 
 @click.command()
@@ -39,23 +35,20 @@ def clean(dry_run: bool, keep_days: float | None, as_json: bool) -> None:
         has_failed = "cleaner" in store.controls().failed_chores
         if not dry_run:
             cleaner.expire(store, home, days)
-    if not dry_run and (holders or has_failed):
-        _remove(desk, holders)
+    if not dry_run and (holders or has_failed):  # A run that ends well also clears an earlier failure.
+        run = desk.perform(Order("cleaner", batch=tuple(holders)))
+        if run.outcome != "done":
+            raise FactoryError(run.detail)
     if as_json:
-        return print_json({"workspaces": holders, "runs": [folder.name for folder in folders]})
-    doomed = [f"the workspace of {holder}" for holder in holders]
-    doomed += [f"the files of {len(folders)} finished runs, {folders[0].name} to {folders[-1].name}"] if folders else []
-    return say(
-        "\n".join(f"{'Would remove' if dry_run else 'Removed'} {each}." for each in doomed) or "Nothing to clean."
-    )
+        print_json({"workspaces": holders, "runs": [folder.name for folder in folders]})
+    else:
+        _report("Would remove" if dry_run else "Removed", holders, folders)
 
 
-def _remove(desk: Desk, holders: list[str]) -> None:
-    """As a run like any other, so that the saved refs have a name and an earlier failure is cleared."""
-    with desk.writing() as store:
-        id = store.next_id("run")
-        order = Order("cleaner", batch=tuple(holders))
-        store.append(About(run=id), facts.RunStarted(order), facts.Claimed(processes.current()))
-    perform(store, desk.home, store.run(id))
-    if (run := store.run(id)).outcome != "done":
-        raise FactoryError(run.detail)
+def _report(verb: str, holders: list[str], folders: list[Path]) -> None:
+    for holder in holders:
+        say(f"{verb} the workspace of {holder}.")
+    if folders:
+        say(f"{verb} the files of {len(folders)} finished runs, {folders[0].name} to {folders[-1].name}.")
+    if not (holders or folders):
+        say("Nothing to clean.")

@@ -1,32 +1,60 @@
-"""What the commands share: opening the factory, and a few options."""
+"""What the commands share: opening the factory, and common arguments and options."""
 
-from collections.abc import Callable
-from functools import wraps
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial, wraps
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from factory.cli import completion
 from factory.domain import ids
-from factory.domain.goal import Goal
-from factory.domain.task import Task
+from factory.domain.errors import FactoryError
 from factory.host.home import Home
-from factory.store import Store
+from factory.store import Store, policies
 
 if TYPE_CHECKING:
     from factory.desk import Desk
 
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+ALL = -1
+"""To SQLite, no limit."""
+
+
+class Count(click.Option):
+    """A number of rows. Its help leaves out the range, which only keeps it within what SQLite takes."""
+
+    def __init__(self, names: Sequence[str], **settings: Any) -> None:
+        super().__init__(names, type=click.IntRange(0, 10**9), metavar="N", **settings)
+
+    def get_help_extra(self, ctx: click.Context) -> "click.types.OptionHelpExtra":
+        extra = super().get_help_extra(ctx)
+        del extra["range"]
+        return extra
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-project_option = click.option("--project", metavar="NAME", help="By default, the project that this folder is in.")
-project_filter = click.option("--project", metavar="NAME", help="Only this project's.")
+json_lines_option = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
+project_option = click.option(
+    "--project",
+    metavar="NAME",
+    shell_complete=completion.projects,
+    help="By default, the project that this folder is in.",
+)
+project_filter = click.option(
+    "--project", metavar="NAME", shell_complete=completion.projects, help="Only this project's."
+)
 org_option = click.option("--org", metavar="NAME", help="The org in config.toml whose runtimes and models do the work.")
 limit_option = click.option(
     "--limit",
-    type=click.IntRange(0, 10**9),
+    cls=Count,
     default=100,
-    metavar="N",
-    callback=lambda _context, _option, value: value or -1,
-    help="The newest N; 0 for all.  [default: 100]",
+    show_default=True,
+    callback=lambda _context, _option, value: value or ALL,
+    help="The newest N; 0 for all.",
 )
 accept_option = click.option("--accept", multiple=True, metavar="CRITERION...", help="Acceptance criteria.")
 proof_option = click.option("--proof", multiple=True, metavar="COMMAND...", help="Shell commands that must pass.")
@@ -52,6 +80,22 @@ class TakesLists(click.Command):
         return super().parse_args(ctx, spread)
 
 
+def id_argument(*kinds: ids.Kind, required: bool = True) -> Callable[[Command], Command]:
+    """An argument ID of one of these kinds. The command gets it in its full form."""
+
+    def parse(_context: click.Context, _parameter: click.Parameter, typed: str | None) -> str | None:
+        return None if typed is None else ids.parse(typed, *kinds)
+
+    return click.argument("id", required=required, callback=parse, shell_complete=partial(completion.ids, kinds))
+
+
+def not_blank(_context: click.Context, _parameter: click.Parameter, path: str | None) -> str | None:
+    """A path from an unset shell variable would otherwise mean this folder."""
+    if path == "":
+        raise click.BadParameter("it is empty; for this folder, write a dot")
+    return path
+
+
 def reason_argument(command: Callable[..., None]) -> Callable[..., None]:
     """A last argument REASON, which may also be spelled `--reason`."""
 
@@ -70,18 +114,21 @@ def open_store() -> Store:
     return Store.open(Home.locate().database)
 
 
+def open_current_store() -> Store:
+    """For showing where tasks stand, which also follows from config.toml: the owner may just have edited that."""
+    home, store = Home.locate(), open_store()
+    with suppress(FactoryError, OSError, sqlite3.OperationalError):  # A slip in it, or a full disk, hides nothing.
+        if policies.may_be_stale(store, home.config.stat().st_ctime):
+            from factory.runs.local import LocalWorld
+
+            policies.adopt_policies(store, LocalWorld(home))
+    return store
+
+
 def open_desk() -> "Desk":
     from factory.desk import Desk
 
     return Desk(Home.locate())
-
-
-def find_task(store: Store, id: str) -> Task:
-    return store.task(ids.parse(id, "task"))
-
-
-def find_work(store: Store, id: str) -> Task | Goal:
-    return store.work(ids.parse(id, "task", "goal"))
 
 
 def known_project(store: Store, name: str | None) -> str | None:

@@ -1,15 +1,20 @@
 """`factory config`. The editing libraries are imported by the commands that use them."""
 
+import os
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
+from factory.cli import common, completion
+from factory.cli.output import print_json
 from factory.config import load, loading
 from factory.domain.errors import BadInput
 from factory.host.home import Home
+
+key_argument = click.argument("key", shell_complete=completion.settings)
 
 
 @click.group()
@@ -25,7 +30,7 @@ def config() -> None:
 
 
 @config.command()
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@common.json_option
 def show(as_json: bool) -> None:
     """Print every setting in force, defaults included.
 
@@ -36,11 +41,14 @@ def show(as_json: bool) -> None:
     from factory.config import keys
 
     settings = keys.plain(load(Home.locate()))
-    click.echo(msgspec.json.encode(settings) if as_json else _as_text(settings))
+    if as_json:
+        print_json(settings)
+    else:
+        click.echo(_as_text(settings))
 
 
 @config.command()
-@click.argument("key")
+@key_argument
 def get(key: str) -> None:
     """Print one setting or table, or nothing if it has no value.
 
@@ -56,7 +64,7 @@ def get(key: str) -> None:
 
 
 @config.command("set", context_settings={"ignore_unknown_options": True})
-@click.argument("key")
+@key_argument
 @click.argument("value")
 def set_(key: str, value: str) -> None:
     """Change one setting. Write a list or a table as in TOML.
@@ -72,7 +80,7 @@ def set_(key: str, value: str) -> None:
 
 
 @config.command("unset")
-@click.argument("key")
+@key_argument
 def unset_(key: str) -> None:
     """Return one setting to its default.
 
@@ -95,6 +103,8 @@ def edit() -> None:
     """
     from factory.config.edit import create, replace
 
+    if not (sys.stdin.isatty() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
+        raise BadInput("there is no terminal for an editor; set EDITOR, or use `factory config set KEY VALUE`")
     home = Home.locate()
     create(home)
     before = loading.read(home.config)

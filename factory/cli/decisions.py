@@ -5,11 +5,12 @@ from typing import Literal
 import click
 
 from factory.cli import common
-from factory.cli.output import say
+from factory.cli.output import say, status_line
 from factory.desk import Desk
 from factory.domain import facts, gate, ids, owner
 from factory.domain.errors import Refused
 from factory.domain.task import Task
+from factory.reports import listings
 
 commit_option = click.option(
     "--commit", metavar="SHA", help="The commit that you looked at. Refused if the task has moved on."
@@ -18,14 +19,13 @@ commit_option = click.option(
 
 def _report(desk: Desk, id: str) -> str:
     """Says where it stands now, and returns the command that it still waits for, if any."""
-    table = "tasks" if ids.kind_of(id) == "task" else "goals"
-    (row,) = desk.store.query(f"select status, reason, command from {table} where number = ?", ids.number(id))
-    say(": ".join(filter(None, (f"{id} is {row['status']}", row["reason"]))))
-    return str(row["command"])
+    [(_, standing)] = listings.standings(desk.store, [desk.store.work(id)])
+    say(status_line(f"{id} is {standing.status}", standing.reason))
+    return standing.command
 
 
 @click.command()
-@click.argument("id")
+@common.id_argument("task", "goal")
 @commit_option
 @click.option("--false-alarm", is_flag=True, help="What was taken for a secret or a conflict marker is harmless.")
 def approve(id: str, commit: str | None, false_alarm: bool) -> None:
@@ -41,16 +41,16 @@ def approve(id: str, commit: str | None, false_alarm: bool) -> None:
       factory approve g1
     """
     desk = common.open_desk()
-    desk.approve(work := common.find_work(desk.store, id), commit, false_alarm)
+    desk.approve(work := desk.store.work(id), commit, false_alarm)
     if isinstance(work, Task):  # Whoever only meant to release a hold should see what else they have let through.
         for reason in gate.reasons_to_ask(work, desk.store.project(work.project).policy):
             say(f"It needed your approval because {reason}.")
-    if command := _report(desk, work.id):
+    if command := _report(desk, id):
         raise Refused(f"an approval is not enough for {work.id}; `{command}` moves it on")
 
 
 @click.command()
-@click.argument("id")
+@common.id_argument("task")
 @common.reason_argument
 @commit_option
 def reject(id: str, reason: str, commit: str | None) -> None:
@@ -61,12 +61,12 @@ def reject(id: str, reason: str, commit: str | None) -> None:
       factory reject t1 "Leave the CI file alone"
     """
     desk, why = common.open_desk(), reason or "The owner rejected this commit."
-    desk.decide(task := common.find_task(desk.store, id), lambda now: owner.verdict(now, "owner", False, why, commit))
-    _report(desk, task.id)
+    desk.decide(desk.store.task(id), lambda now: owner.verdict(now, "owner", False, why, commit))
+    _report(desk, id)
 
 
 @click.command()
-@click.argument("id")
+@common.id_argument("task")
 @click.argument("role", type=click.Choice(["reviewer", "qa", "judge"], case_sensitive=False))
 @click.argument("outcome", type=click.Choice(["pass", "fail"]))
 @click.argument("reason")
@@ -79,13 +79,12 @@ def verdict(id: str, role: Literal["reviewer", "qa", "judge"], outcome: str, rea
       factory verdict t1 qa pass "Tried it on the real printer"
     """
     desk = common.open_desk()
-    task = common.find_task(desk.store, id)
-    desk.decide(task, lambda now: owner.verdict(now, role, outcome == "pass", reason, commit))
-    _report(desk, task.id)
+    desk.decide(desk.store.task(id), lambda now: owner.verdict(now, role, outcome == "pass", reason, commit))
+    _report(desk, id)
 
 
 @click.command()
-@click.argument("id")
+@common.id_argument("task", "goal")
 @click.argument("text")
 def answer(id: str, text: str) -> None:
     """Answer a held goal's or task's question, and let it go on.
@@ -95,12 +94,12 @@ def answer(id: str, text: str) -> None:
       factory answer g1 "JSON Lines, one record a line"
     """
     desk = common.open_desk()
-    desk.decide(work := common.find_work(desk.store, id), lambda now: owner.answer(now, text))
-    _report(desk, work.id)
+    desk.decide(desk.store.work(id), lambda now: owner.answer(now, text))
+    _report(desk, id)
 
 
 @click.command()
-@click.argument("id")
+@common.id_argument("task", "goal")
 @click.argument("text")
 def tell(id: str, text: str) -> None:
     """Say something to the agents on a task or goal: to those running now, and to all that follow.
@@ -110,12 +109,12 @@ def tell(id: str, text: str) -> None:
       factory tell t1 "Use the existing retry helper"
     """
     desk = common.open_desk()
-    desk.decide(work := common.find_work(desk.store, id), lambda _: owner.tell(text))
-    say(f"Told {work.id}.")
+    desk.decide(desk.store.work(id), lambda _: owner.tell(text))
+    say(f"Told {id}.")
 
 
 @click.command()
-@click.argument("id")
+@common.id_argument("task", "goal")
 @common.reason_argument
 def hold(id: str, reason: str) -> None:
     """Hold a task or goal until `factory approve`. Its agents stop, and their work is kept.
@@ -125,12 +124,12 @@ def hold(id: str, reason: str) -> None:
       factory hold t1 "after the release"
     """
     desk = common.open_desk()
-    desk.decide(work := common.find_work(desk.store, id), lambda now: owner.hold(now, reason))
-    _report(desk, work.id)
+    desk.decide(desk.store.work(id), lambda now: owner.hold(now, reason))
+    _report(desk, id)
 
 
 @click.command()
-@click.argument("id")
+@common.id_argument("task", "goal", "run")
 def stop(id: str) -> None:
     """Stop the agents on a task or goal now, or those beside a run. The work is kept, and held until `factory retry`.
 
@@ -141,15 +140,19 @@ def stop(id: str) -> None:
     """
     from factory.tick import driver
 
-    desk, id = common.open_desk(), ids.parse(id, "task", "goal", "run")
-    work = common.find_work(desk.store, desk.store.run(id).about.subject if ids.kind_of(id) == "run" else id)
-    desk.decide(work, lambda now: owner.hold(now, "stopped"))
-    driver.halt(desk.store, desk.world, "the owner stopped it", work.id)
-    _report(desk, work.id)
+    desk = common.open_desk()
+    if ids.kind_of(id) == "run":
+        about = desk.store.run(id).about
+        if not (about.task or about.goal):
+            raise Refused(f"{id} works on no one task or goal; `factory down --now`, or Ctrl-C, stops every run")
+        id = about.subject
+    desk.decide(desk.store.work(id), lambda now: owner.hold(now, "stopped"))
+    driver.halt(desk.store, desk.world, "the owner stopped it", id)
+    _report(desk, id)
 
 
 @click.command()
-@click.argument("id")
+@common.id_argument("task", "goal")
 def retry(id: str) -> None:
     """Release a task or goal, and reset its rounds and its budget. A fail still stands until the code changes.
 
@@ -158,5 +161,5 @@ def retry(id: str) -> None:
       factory retry t1
     """
     desk = common.open_desk()
-    desk.decide(work := common.find_work(desk.store, id), lambda _: [facts.Retried()])
-    _report(desk, work.id)
+    desk.decide(desk.store.work(id), lambda _: [facts.Retried()])
+    _report(desk, id)

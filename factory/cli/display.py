@@ -8,12 +8,11 @@ from rich.live import Live
 from rich.table import Column, Table
 from rich.text import Text
 
-from factory.cli.output import COLOUR_OF, clip
+from factory.cli.output import COLOUR_OF, clip, one_line
 from factory.desk import Desk
 from factory.domain import facts
 from factory.domain.errors import FactoryError
 from factory.domain.facts import Event
-from factory.domain.text import plain
 from factory.reports import board, listings, story, units
 
 ROWS = 10
@@ -21,7 +20,7 @@ ROWS = 10
 
 def line(text: str, style: str = "") -> Text:
     """Text, and never markup."""
-    return Text(" ".join(plain(text).split()), style)
+    return Text(one_line(text), style)
 
 
 def _style(fact: facts.Fact) -> str:

@@ -12,7 +12,7 @@ from factory.runs import export as exporting
 
 
 @click.command()
-@click.argument("folder", required=False, type=click.Path(file_okay=False, resolve_path=True))
+@click.argument("folder", required=False, type=click.Path(file_okay=False), callback=common.not_blank)
 @click.option("--branch", is_flag=True, help="Commit to the branch `state` of a repository in the factory's home.")
 @click.option("--push", metavar="REPO", help="Also push that branch to this git URL or path.")
 def export(folder: str | None, branch: bool, push: str | None) -> None:
@@ -27,7 +27,9 @@ def export(folder: str | None, branch: bool, push: str | None) -> None:
       factory config set export.folder ~/factory-state
     """
     desk = common.open_desk()
-    given = Export(folder, branch, push and (push if is_url(push) else str(Path(push).absolute())))
+    if push and not is_url(push):
+        push = str(Path(push).absolute())
+    given = Export(folder and str(Path(folder).resolve()), branch, push)
     settings = desk.config.export if given == Export() else given
     if not (settings.folder or settings.branch or settings.push):
         raise click.UsageError("Name a folder, or give --branch or --push.")

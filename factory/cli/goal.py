@@ -5,8 +5,7 @@ from typing import get_args
 import click
 
 from factory.cli import common
-from factory.cli.output import print_json, say, section, table
-from factory.domain import ids
+from factory.cli.output import clip, headline, print_json, say, section, table
 from factory.domain.lifecycle import GoalStatus
 from factory.reports import details, listings, units
 
@@ -33,17 +32,18 @@ def list_(status: str | None, project: str | None, limit: int, as_json: bool) ->
     store = common.open_store()
     goals = listings.goals(store, limit, status=status, project=common.known_project(store, project))
     if as_json:
-        return print_json(goals)
-    rows = (
-        (each["id"], each["status"], units.dollars(each["usd"]), each["title"][:60], each["reason"]) for each in goals
-    )
-    return table(
-        ("ID", "STATUS", "COST", "TITLE", "REASON"), rows, 'No goals. `factory run "what you want"` makes one.'
-    )
+        print_json(goals)
+    else:
+        empty = 'No goals. `factory run "what you want"` makes one.'
+        table(("ID", "STATUS", "COST", "TITLE", "REASON"), map(_row, goals), empty)
+
+
+def _row(goal: listings.Json) -> tuple[str, ...]:
+    return goal["id"], goal["status"], units.dollars(goal["usd"]), clip(goal["title"], 60), goal["reason"]
 
 
 @goal.command()
-@click.argument("id")
+@common.id_argument("goal")
 @common.json_option
 def show(id: str, as_json: bool) -> None:
     """Show a goal's request, success criteria, team and plan.
@@ -52,26 +52,26 @@ def show(id: str, as_json: bool) -> None:
     Example:
       factory goal show g1
     """
-    found = details.goal(common.open_store(), ids.parse(id, "goal"))
+    found = details.goal(common.open_store(), id)
     if as_json:
-        return print_json(found)
-    say(f"{found['id']}  {found['title']}", bold=True)
-    say(": ".join(filter(None, (found["status"], found["reason"]))))
+        print_json(found)
+        return
+    headline(found)
     say(f"{found['project']}, {units.cost(found['tokens'], found['usd'])}")
     section("Request", [found["request"]])
     section("Messages", (f"{message.sender}: {message.text}" for message in found["messages"]))
     section("Success criteria", (f"{each.id}  {each.text}" for each in found["criteria"]))
     if team := found["staffing"]:
-        section("Team", [f"{team}. {team.reason}"])
+        section("Team", [f"{team}. {team.reason}".rstrip()])
     for task in found["tasks"]:
         after = f", after {', '.join(task['after'])}" if task["after"] else ""
         section(f"{task['id']}  {task['title']} ({task['status']}{after})", (each.text for each in task["criteria"]))
     section("Gaps", found["gaps"])
-    return section("Next", [found["command"]])
+    section("Next", [found["command"]])
 
 
 @goal.command()
-@click.argument("id")
+@common.id_argument("goal")
 @common.reason_argument
 def cancel(id: str, reason: str) -> None:
     """Cancel a goal and its open tasks. What has merged stays.
@@ -81,5 +81,5 @@ def cancel(id: str, reason: str) -> None:
       factory goal cancel g1
     """
     desk = common.open_desk()
-    desk.cancel(found := desk.store.goal(ids.parse(id, "goal")), reason)
-    say(f"{found.id} is cancelled.")
+    desk.cancel(desk.store.goal(id), reason)
+    say(f"{id} is cancelled.")

@@ -7,21 +7,21 @@ import click
 import msgspec
 
 from factory.cli import common
-from factory.cli.output import clip, print_json, say, table
+from factory.cli.output import clip, one_line, print_json, say, table
 from factory.domain import ids
 from factory.reports import listings, story, units
 from factory.store import Store
+from factory.store.log import Row
+
+limit_option = click.option(
+    "--limit", cls=common.Count, help="The newest N; 0 for all. By default 100, or all with --json."
+)
 
 
 @click.command()
-@click.argument("id", required=False)
+@common.id_argument("task", "goal", required=False)
 @click.option("--chores", is_flag=True, help="Also the runs that fetch, land, clean and notify.")
-@click.option(
-    "--limit",
-    type=click.IntRange(0, 10**9),
-    metavar="N",
-    help="The newest N; 0 for all. By default 100, or all with --json.",
-)
+@limit_option
 @common.json_option
 def runs(id: str | None, chores: bool, limit: int | None, as_json: bool) -> None:
     """List the runs of agents and checks, or those of one task or goal.
@@ -32,34 +32,28 @@ def runs(id: str | None, chores: bool, limit: int | None, as_json: bool) -> None
       factory runs t1 --json
     """
     store = common.open_store()
-    found = listings.runs(store, _limit(limit, as_json), chores, **_about(store, id, "task", "goal"))
+    found = listings.runs(store, _limit(limit, as_json), chores, **_about(store, id))
     if as_json:
-        return print_json(found)
-    rows = (
-        (
-            run["id"],
-            run["role"],
-            run["task"] or run["goal"],
-            run["outcome"] or "running",
-            _took(run),
-            _cost(run),
-            run["detail"],
-        )
-        for run in found
-    )
-    return table(("ID", "ROLE", "ON", "OUTCOME", "TIME", "COST", "DETAIL"), rows, "No runs yet.")
+        print_json(found)
+    else:
+        headings = ("ID", "ROLE", "ON", "WORKER", "OUTCOME", "TIME", "COST", "DETAIL")
+        table(headings, map(_run_row, found), "No runs yet.", optional="WORKER")
+
+
+def _run_row(run: listings.Json) -> tuple[object, ...]:
+    took, cost = "", units.cost(run["tokens"], run["usd"]) if run["tokens"] else ""
+    if run["ended"]:
+        started, ended = datetime.fromisoformat(run["started"]), datetime.fromisoformat(run["ended"])
+        took = units.duration((ended - started).total_seconds())
+    subject, outcome = run["task"] or run["goal"], run["outcome"] or "running"
+    return run["id"], run["role"], subject, run["worker"], outcome, took, cost, run["detail"]
 
 
 @click.command()
-@click.argument("id", required=False)
+@common.id_argument("task", "goal", "run", required=False)
 @click.option("--kind", help="Only events of this kind, such as verdict_given or denied.")
-@click.option(
-    "--limit",
-    type=click.IntRange(0, 10**9),
-    metavar="N",
-    help="The newest N; 0 for all. By default 100, or all with --json.",
-)
-@click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
+@limit_option
+@common.json_lines_option
 def log(id: str | None, kind: str | None, limit: int | None, as_json: bool) -> None:
     """Show the log, or the events of one task, goal or run.
 
@@ -74,35 +68,29 @@ def log(id: str | None, kind: str | None, limit: int | None, as_json: bool) -> N
     if kind is not None and kind not in KINDS:
         raise click.BadParameter(f"no event is {kind[:40]!r}; {nearest(kind, KINDS)}", param_hint="--kind")
     store = common.open_store()
-    for row in listings.events(store, _limit(limit, as_json), kind=kind, **_about(store, id, "task", "goal", "run")):
+    for row in listings.events(store, _limit(limit, as_json), kind=kind, **_about(store, id)):
         if as_json:
             sys.stdout.buffer.write(msgspec.json.encode(listings.event(row)) + b"\n")
         else:
-            event = row.event
-            sentence = " ".join((story.tell(event) or f"{row.kind.replace('_', ' ')} {row.run or ''}").split())
-            when = datetime.fromtimestamp(row.at)
-            say(f"{row.seq:>6}  {when:%m-%d %H:%M:%S}  {event.about.subject:7}  {clip(sentence, 200)}")
+            say(_event_line(row))
     sys.stdout.flush()
 
 
+def _event_line(row: Row) -> str:
+    event, when = row.event, datetime.fromtimestamp(row.at)
+    sentence = one_line(story.tell(event) or f"{row.kind.replace('_', ' ')} {row.run or ''}")
+    return f"{row.seq:>6}  {when:%m-%d %H:%M:%S}  {event.about.subject:7}  {clip(sentence, 200)}"
+
+
 def _limit(limit: int | None, as_json: bool) -> int:
-    return -1 if limit == 0 or (limit is None and as_json) else limit or listings.PAGE
+    if limit is None:
+        return common.ALL if as_json else listings.PAGE
+    return limit or common.ALL
 
 
-def _about(store: Store, id: str | None, *kinds: ids.Kind) -> dict[str, str]:
+def _about(store: Store, id: str | None) -> dict[str, str]:
+    """The filter for one record, which must exist."""
     if id is None:
         return {}
-    kind = ids.kind_of(id := ids.parse(id, *kinds))
+    kind = ids.kind_of(id)
     return {kind: (store.run(id) if kind == "run" else store.work(id)).id}
-
-
-def _took(run: listings.Json) -> str:
-    if not run["ended"]:
-        return ""
-    return units.duration(
-        (datetime.fromisoformat(run["ended"]) - datetime.fromisoformat(run["started"])).total_seconds()
-    )
-
-
-def _cost(run: listings.Json) -> str:
-    return units.cost(run["tokens"], run["usd"]) if run["tokens"] else ""

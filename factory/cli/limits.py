@@ -24,7 +24,8 @@ def limits(as_json: bool) -> None:
     home = Home.locate()
     found = report.limits(common.open_store(), home, config.load(home))
     if as_json:
-        return print_json(found)
+        print_json(found)
+        return
     if found.paused:
         say("The factory is paused; `factory resume` goes on.\n", bold=True)
     table(("BUDGET", "DOLLARS", "TOKENS", "SETTING"), map(_spending, found.budgets))
@@ -33,7 +34,7 @@ def limits(as_json: bool) -> None:
     say()
     table(("ROOM", "NOW", "LIMIT", "", "SETTING"), map(_gauge, found.slots + found.machine))
     say()
-    return table(("QUEUED", "WHY"), map(_queued, found.queued), "Nothing is queued.")
+    table(("QUEUED", "WHY"), map(_queued, found.queued), "Nothing is queued.")
 
 
 def _spending(each: report.Spending) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from factory.cli import common
+from factory.cli import common, completion
 from factory.cli.output import print_json, say, section, table
 from factory.desk import Desk, projects
 from factory.domain.config import ProjectConfig
@@ -26,7 +26,7 @@ yes_option = click.option("--yes", "-y", is_flag=True, help="Accept the proposed
 def init(check: str | None, setup: str | None, yes: bool) -> None:
     """Create the factory's home, and register the repository that this folder is in.
 
-    `factory run` does this by itself. It is safe to repeat.
+    `factory run` does this by itself. It is safe to repeat; --check and --setup then replace the project's own.
 
     \b
     Examples:
@@ -43,6 +43,9 @@ def init(check: str | None, setup: str | None, yes: bool) -> None:
         say(f"The factory's home is {desk.home.root}. Add a repository with `factory project add PATH`.")
     elif name := projects.of_folder(desk.config, here):
         say(f"This repository is already the project {name}. Its settings are in {desk.home.config}.")
+        if check or setup:
+            projects.set_commands(desk, name, setup, check)
+            _try_out(desk, name)
     else:
         enrol(desk, ProjectConfig(".", check=check, setup=setup), None, yes)
 
@@ -53,7 +56,7 @@ def project() -> None:
 
 
 @project.command()
-@click.argument("repo")
+@click.argument("repo", type=click.Path(readable=False), callback=common.not_blank)
 @click.option("--name", help="By default, the repository's folder's.")
 @click.option("--base", metavar="BRANCH", help="The branch to land on. By default, the repository's own.")
 @check_option
@@ -71,17 +74,16 @@ def add(repo: str, name: str | None, base: str | None, check: str | None, setup:
 
 
 def enrol(desk: Desk, given: ProjectConfig, name: str | None, yes: bool) -> str:
-    name, proposed, base = projects.draft(desk, given.repo, name, given.base)
-    settings = replace(
-        proposed, check=given.check or proposed.check, setup=given.setup or (None if given.check else proposed.setup)
-    )
+    """Register a repository with the commands that were given, or else proposed, and try them."""
+    name, settings, base = projects.draft(desk, given.repo, name, given.base)
+    if given.check:  # The proposed set-up was for the proposed check.
+        settings = replace(settings, check=given.check, setup=given.setup)
+    elif given.setup:
+        settings = replace(settings, setup=given.setup)
     say(f"Project {name}: changes will land on {base} in {settings.repo}", err=True)
     if not (yes or given.check) and sys.stdin.isatty():
         say("Nothing lands unless the check passes. Press Enter to accept a command, or type another.", err=True)
-        setup = click.prompt("  set-up", settings.setup or "", err=True).strip()
-        settings = replace(
-            settings, setup=setup or None, check=click.prompt("  check", settings.check or "", err=True).strip() or None
-        )
+        settings = replace(settings, setup=_confirm("set-up", settings.setup), check=_confirm("check", settings.check))
     else:
         for label, command in (("set-up", settings.setup), ("check", settings.check)):
             say(f"  {label}: {command or 'none'}", err=True)
@@ -93,14 +95,21 @@ def enrol(desk: Desk, given: ProjectConfig, name: str | None, yes: bool) -> str:
     return name
 
 
+def _confirm(label: str, proposed: str | None) -> str | None:
+    return str(click.prompt(f"  {label}", proposed or "", err=True)).strip() or None
+
+
 def _try_out(desk: Desk, name: str) -> None:
     from factory.desk.readiness import require_sandbox
 
+    if not desk.config.projects[name].check:
+        raise Refused(f"{name} has no check; `factory config set projects.{name}.check COMMAND` gives it one")
     require_sandbox(desk.config)
     say("Trying that on the base, before any money is spent...", err=True)
     run = projects.try_out(desk, name)
     if run.outcome == "passed":
-        return say(f"The {run.steps[-1].summary}.", err=True)
+        say(f"The {run.steps[-1].summary}.", err=True)
+        return
     if run.outcome != "failed":
         raise FactoryError(f"{name} is registered, but its check could not be run: {run.detail}")
     failed = next(step for step in run.steps if not step.passed)
@@ -114,7 +123,7 @@ def _try_out(desk: Desk, name: str) -> None:
 
 
 @project.command("try")
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=completion.projects)
 def try_(name: str | None) -> None:
     """Run a project's set-up and check on its base, in the sandbox. No model is called.
 
@@ -124,10 +133,7 @@ def try_(name: str | None) -> None:
     """
     desk = common.open_desk()
     desk.adopt_config()
-    name = projects.choose(desk.config, name)
-    if not desk.config.projects[name].check:
-        raise Refused(f"{name} has no check; `factory config set projects.{name}.check COMMAND` gives it one")
-    _try_out(desk, name)
+    _try_out(desk, projects.choose(desk.config, name))
 
 
 @project.command("list")
@@ -146,13 +152,14 @@ def list_(as_json: bool) -> None:
         trouble = state.unreachable.reason if state.unreachable else None
         found.append({"name": name, "repo": settings.repo, "base": base, "check": settings.check, "trouble": trouble})
     if as_json:
-        return print_json(found)
+        print_json(found)
+        return
     rows = ((each["name"], each["base"], each["repo"], each["trouble"] or each["check"] or "none") for each in found)
-    return table(("NAME", "BASE", "REPO", "CHECK"), rows, "No projects. Run `factory init` in a repository.")
+    table(("NAME", "BASE", "REPO", "CHECK"), rows, "No projects. Run `factory init` in a repository.")
 
 
 @project.command()
-@click.argument("name")
+@click.argument("name", shell_complete=completion.projects)
 def remove(name: str) -> None:
     """Forget a project. Its repository is untouched, and its history stays in the log.
 

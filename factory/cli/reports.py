@@ -2,21 +2,19 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, TypeVar
 
 import click
 import msgspec
 
 from factory.cli import common
-from factory.cli.output import clip, print_json, say, section, table
+from factory.cli.common import Command
+from factory.cli.output import clip, one_line, print_json, say, section, table
 from factory.reports import cost as costs
 from factory.reports import digest as digests
 from factory.reports import listings, series, units
 from factory.reports import scorecard as scorecards
 from factory.reports.totals import Scope
 from factory.store import Store
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def _options(period: str) -> Callable[[Command], Command]:
@@ -57,7 +55,8 @@ def digest(since: str, project: str | None, org: str | None, as_json: bool) -> N
     store, scope = _open(since, project, org)
     report = digests.digest(store, scope)
     if as_json:
-        return _print_json(store, scope, report)
+        _print_json(store, scope, report)
+        return
     _heading(scope)
     say(f"Goals done: {report.goals_done}. Tasks merged: {report.merged}, cancelled: {report.cancelled}.")
     say(f"Passed first time: {_percent(report.first_pass_rate)}. Sent back: {report.sent_back}.")
@@ -69,7 +68,7 @@ def digest(since: str, project: str | None, org: str | None, as_json: bool) -> N
         section(status.capitalize(), more + lines)
     section("Open", [", ".join(f"{count} {status}" for status, count in report.stages.items())])
     needs = (f"{', '.join(need.subjects)}  {_line(need.reason)}\n  {need.command}" for need in report.needs)
-    return section("Needs you", needs)
+    section("Needs you", needs)
 
 
 @click.command()
@@ -85,7 +84,8 @@ def scorecard(since: str, project: str | None, org: str | None, as_json: bool) -
     store, scope = _open(since, project, org)
     report = scorecards.scorecard(store, scope)
     if as_json:
-        return _print_json(store, scope, report)
+        _print_json(store, scope, report)
+        return
     _heading(scope)
     coders = [("all", report.overall), *((coder.model, coder.quality) for coder in report.coders)]
     table(("CODER", "MERGED", "FIRST PASS", "ROUNDS", "SENT BACK"), (_quality(*each) for each in coders))
@@ -93,12 +93,12 @@ def scorecard(since: str, project: str | None, org: str | None, as_json: bool) -
     section("Sent back because", (f"{times:>4}  {scorecards.CAUSE_NAMES[cause]}" for cause, times in causes))
     say()
     rows = map(_role, report.roles)
-    return table(("ROLE", "MODEL", "RUNS", "PASSED", "FAILED", "PASS RATE", "CUT SHORT"), rows, "No runs.")
+    table(("ROLE", "MODEL", "RUNS", "PASSED", "FAILED", "PASS RATE", "CUT SHORT"), rows, "No runs.")
 
 
 @click.command()
 @_options("30d")
-@click.option("--top", type=click.IntRange(0, 10**6), default=costs.TOP, metavar="N", help="List the N costliest.")
+@click.option("--top", cls=common.Count, default=costs.TOP, help="List the N costliest.")
 def cost(since: str, project: str | None, org: str | None, as_json: bool, top: int) -> None:
     """Show tokens, dollars and time for each merged change, role, goal and task.
 
@@ -110,7 +110,8 @@ def cost(since: str, project: str | None, org: str | None, as_json: bool, top: i
     store, scope = _open(since, project, org)
     report = costs.cost(store, scope, top)
     if as_json:
-        return _print_json(store, scope, report)
+        _print_json(store, scope, report)
+        return
     _heading(scope)
     for name, spend in (("Total", report.total), ("Of that, management", report.management)):
         say(f"{name}: {_amount(spend.tokens, spend.usd, spend.unpriced)}, {units.duration(spend.seconds)} of runs.")
@@ -124,7 +125,6 @@ def cost(since: str, project: str | None, org: str | None, as_json: bool, top: i
         if works:
             say()
             table((kind, "STATUS", "TOKENS", "COST", "RUN TIME", "WALL TIME", "TITLE"), map(_work, works))
-    return None
 
 
 def _quality(coder: str, quality: scorecards.Quality) -> tuple[object, ...]:
@@ -158,4 +158,4 @@ def _percent(share: float | None) -> str:
 
 
 def _line(text: str) -> str:
-    return clip(" ".join(text.split()), 300)
+    return clip(one_line(text), 300)

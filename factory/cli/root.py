@@ -1,10 +1,11 @@
 """The root command, and the one place where errors become a line and an exit code."""
 
+import io
 import os
 import sqlite3
 import sys
 from importlib import import_module
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
@@ -12,6 +13,9 @@ from factory.cli.commands import SECTIONS
 from factory.domain.errors import BadInput, FactoryError
 from factory.domain.text import plain, shorten
 from factory.host.interpreter import collect_rarely
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
 
@@ -31,21 +35,37 @@ class Root(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in MODULES and not args[0].startswith("-") and not ctx.resilient_parsing:
-            from difflib import get_close_matches
-
-            hint = "".join(f" Did you mean {name!r}?" for name in get_close_matches(args[0], MODULES, 1))
-            ctx.fail(f"No such command {args[0][:40]!r}.{hint}")
+            ctx.fail(f"No such command {args[0][:40]!r}.{_suggestion(args[0])}")
         if args[0] != "guard":  # It has an answer of its own for any text.
-            from factory.domain.task import MAX_TEXT
-
-            "".join(args).encode()  # Refuses bytes that are not UTF-8.
-            if max(map(len, args)) > MAX_TEXT:
-                raise BadInput(f"an argument is over {MAX_TEXT:,} characters; shorten it")
+            _require_text(args)
         return super().resolve_command(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        """A group would import every command, for a line of its help."""
+        from click.shell_completion import CompletionItem
+
+        names = [CompletionItem(name) for name in MODULES if name.startswith(incomplete)]
+        return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(heading, ", ".join(section)) for heading, section in SECTIONS.items()])
+
+
+def _suggestion(typed: str) -> str:
+    from difflib import get_close_matches
+
+    if typed in ("add", "list", "show", "edit", "cancel"):
+        return f" Did you mean 'task {typed}'?"
+    return "".join(f" Did you mean {name!r}?" for name in get_close_matches(typed, MODULES, 1))
+
+
+def _require_text(args: list[str]) -> None:
+    from factory.domain.task import MAX_TEXT
+
+    "".join(args).encode()  # Refuses bytes that are not UTF-8.
+    if max(map(len, args)) > MAX_TEXT:
+        raise BadInput(f"an argument is over {MAX_TEXT:,} characters; shorten it")
 
 
 @click.group(cls=Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -63,6 +83,7 @@ def factory() -> None:
 
 def main() -> NoReturn:
     collect_rarely()
+    _settle_streams()
     try:
         sys.exit(_invoke())
     except FactoryError as error:
@@ -70,6 +91,15 @@ def main() -> NoReturn:
         sys.exit(error.exit_code)
     except click.Abort:
         sys.exit(130)
+
+
+def _settle_streams() -> None:
+    """A stream that the caller has closed counts as empty, and a character that the locale lacks is printed as `?`."""
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), "r+"))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
 
 
 def _invoke() -> int:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from factory.cli import common
-from factory.cli.output import print_json, say
+from factory.cli.output import print_id
 from factory.desk import Desk, projects
 from factory.domain.config import ProjectConfig
 from factory.domain.errors import BadInput
@@ -86,7 +86,7 @@ def ask(
         raise click.UsageError("Give the request, or --file.")
     desk = common.open_desk()
     id = desk.ask(_project(desk, project, yes=False), text, org, review_plan)
-    print_json({"id": id}) if as_json else say(id)
+    print_id(id, as_json)
 
 
 def _text(request: str | None, file: str | None) -> str | None:
@@ -101,18 +101,15 @@ def _text(request: str | None, file: str | None) -> str | None:
             raise BadInput(f"{file or 'the input'} is not UTF-8 text; save it as UTF-8")
     if request is None:
         return None
-    request.encode()  # Refuses bytes that are not UTF-8, which `plain` would silently drop.
-    return words(plain(words(request, "request")), "request")
+    whole = words(request, "request")  # Measured first: without its control codes, a file that was cut might fit.
+    return words(plain(whole), "request")
 
 
 def _project(desk: Desk, name: str | None, yes: bool) -> str:
     """A repository that the factory has not seen is registered on the way."""
     here = Path.cwd()
-    if (
-        name is None
-        and not projects.of_folder(desk.config, here)
-        and (projects.top_of(here) or not desk.config.projects)
-    ):
+    is_unknown = name is None and not projects.of_folder(desk.config, here)
+    if is_unknown and (projects.top_of(here) or not desk.config.projects):
         from factory.cli.project import enrol
 
         return enrol(desk, ProjectConfig("."), None, yes)

@@ -46,10 +46,11 @@ def list_(as_json: bool) -> None:
     """
     found = common.open_store().controls().schedules.items()
     if as_json:
-        return print_json([{"name": name} | asdict(each) | {"due": listings.iso(each.due)} for name, each in found])
+        print_json([{"name": name} | asdict(each) | {"due": listings.iso(each.due)} for name, each in found])
+        return
     rows = ((name, each.project, each.cron, _when(each.due), each.last_goal, each.request) for name, each in found)
     headings = ("NAME", "PROJECT", "CRON", "DUE", "LAST", "REQUEST")
-    return table(headings, rows, "No schedules. `factory schedule add` makes one.")
+    table(headings, rows, "No schedules. `factory schedule add` makes one.")
 
 
 @schedule.command()

@@ -3,7 +3,7 @@
 import click
 
 from factory.cli import common
-from factory.cli.output import print_json, say
+from factory.cli.output import print_id, say
 
 
 @click.command()
@@ -24,7 +24,6 @@ def solve(url: str, org: str | None, as_json: bool) -> None:
 
     desk = common.open_desk()
     id = take_on(desk, url, org)
-    if as_json:
-        return print_json({"id": id})
-    say(id)
-    return None if desk.home.is_up else say("`factory run` works on it.")
+    print_id(id, as_json)
+    if not (as_json or desk.home.is_up):
+        say("`factory run` works on it.")

@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from factory.cli import common
-from factory.cli.output import print_json, say, section, table
+from factory.cli.output import clip, print_json, say, section, table
 from factory.host import token
 from factory.host.home import Home
 from factory.host.locks import is_held
@@ -25,11 +25,12 @@ def status(as_json: bool) -> None:
     Example:
       factory status
     """
-    home, store = Home.locate(), common.open_store()
+    home, store = Home.locate(), common.open_current_store()
     state, work = board.board(store, home), listings.open_work(store, OPEN_ROWS)
     driver = "factory up" if home.is_up else "factory run" if is_held(home.lock("driver")) else None
     if as_json:
-        return print_json(msgspec.structs.asdict(state) | {"driver": driver, "open": work})
+        print_json(msgspec.structs.asdict(state) | {"driver": driver, "open": work})
+        return
     switches = [word for word, on in (("paused", state.paused), ("frozen", state.frozen is not None)) if on]
     running = f"Running under `{driver}`" if driver else "Not running; `factory run` or `factory up` starts it"
     say(f"{', '.join([running, *switches])}. Last 24 h: {units.cost(state.tokens_today, state.usd_today)}.")
@@ -40,8 +41,8 @@ def status(as_json: bool) -> None:
         say()
         _print_agents(state.agents)
     say()
-    rows = ((each["id"], each["status"], each["title"][:50], each["reason"]) for each in work)
-    return table(("ID", "STATUS", "TITLE", "REASON"), rows, 'Nothing is open. Try `factory run "what you want"`.')
+    rows = ((each["id"], each["status"], clip(each["title"], 50), each["reason"]) for each in work)
+    table(("ID", "STATUS", "TITLE", "REASON"), rows, 'Nothing is open. Try `factory run "what you want"`.')
 
 
 @click.command()
@@ -53,11 +54,13 @@ def inbox(as_json: bool) -> None:
     Example:
       factory inbox --json
     """
-    needs = board.needs(common.open_store())
+    needs = board.needs(common.open_current_store())
     if as_json:
         print_json(needs)
+    elif needs:
+        print_needs(needs)
     else:
-        print_needs(needs) if needs else say("Nothing needs you.")
+        say("Nothing needs you.")
 
 
 @click.command()
@@ -70,7 +73,10 @@ def agents(as_json: bool) -> None:
       watch factory agents
     """
     working = board.agents(common.open_store(), Home.locate())
-    print_json(working) if as_json else _print_agents(working)
+    if as_json:
+        print_json(working)
+    else:
+        _print_agents(working)
 
 
 def print_needs(needs: Sequence[board.Need]) -> None:
@@ -80,15 +86,10 @@ def print_needs(needs: Sequence[board.Need]) -> None:
 
 
 def _print_agents(working: Sequence[board.Agent]) -> None:
-    rows = (
-        (
-            each.run,
-            each.role,
-            each.subject,
-            units.duration(time.time() - each.started),
-            units.cost(each.tokens, each.usd),
-            each.activity,
-        )
-        for each in working
-    )
-    table(("RUN", "ROLE", "ON", "TIME", "COST", "DOING"), rows, "No agent is running.")
+    headings = ("RUN", "ROLE", "ON", "WORKER", "TIME", "COST", "DOING")
+    table(headings, map(_agent_row, working), "No agent is running.", optional="WORKER")
+
+
+def _agent_row(agent: board.Agent) -> tuple[object, ...]:
+    took, cost = units.duration(time.time() - agent.started), units.cost(agent.tokens, agent.usd)
+    return agent.run, agent.role, agent.subject, agent.worker, took, cost, agent.activity

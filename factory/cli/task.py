@@ -1,15 +1,16 @@
 """`factory task`."""
 
+from functools import partial
 from typing import get_args
 
 import click
 from msgspec.structs import replace
 
-from factory.cli import common
-from factory.cli.output import print_json, say, section, table
+from factory.cli import common, completion
+from factory.cli.output import clip, headline, print_id, print_json, say, section, table
 from factory.domain import ids
 from factory.domain.lifecycle import TaskStatus
-from factory.domain.task import Brief
+from factory.domain.task import Brief, Task, Verdict
 from factory.reports import listings, units
 
 scope_option = click.option("--scope", multiple=True, metavar="PATTERN...", help="Files that it should touch.")
@@ -28,7 +29,13 @@ def task() -> None:
 @common.accept_option
 @common.proof_option
 @scope_option
-@click.option("--after", multiple=True, metavar="ID...", help="Tasks that must merge first.")
+@click.option(
+    "--after",
+    multiple=True,
+    metavar="ID...",
+    shell_complete=partial(completion.ids, ["task"]),
+    help="Tasks that must merge first.",
+)
 @click.option("--priority", type=PRIORITY, default=0, help="Higher goes first.")
 @common.org_option
 @common.json_option
@@ -58,7 +65,7 @@ def add(
 
     desk, brief = common.open_desk(), Brief(title.strip(), spec, accept, proof, scope)
     id = desk.add_task(projects.choose(desk.config, project), brief, after, org, priority)
-    print_json({"id": id}) if as_json else say(id)
+    print_id(id, as_json)
 
 
 @task.command("list")
@@ -77,17 +84,18 @@ def list_(status: str | None, goal: str | None, project: str | None, limit: int,
       factory task list --status held
       factory task list --limit 0 --json
     """
-    store = common.open_store()
+    store = common.open_current_store()
     goal = None if goal is None else store.goal(ids.parse(goal, "goal")).id
     tasks = listings.tasks(store, limit, status=status, goal=goal, project=common.known_project(store, project))
     if as_json:
-        return print_json(tasks)
-    rows = ((each["id"], each["status"], each["title"][:60], each["reason"]) for each in tasks)
-    return table(("ID", "STATUS", "TITLE", "REASON"), rows, 'No tasks. `factory run "what you want"` makes some.')
+        print_json(tasks)
+    else:
+        rows = ((each["id"], each["status"], clip(each["title"], 60), each["reason"]) for each in tasks)
+        table(("ID", "STATUS", "TITLE", "REASON"), rows, 'No tasks. `factory run "what you want"` makes some.')
 
 
 @task.command()
-@click.argument("id")
+@common.id_argument("task")
 @common.json_option
 def show(id: str, as_json: bool) -> None:
     """Show a task's brief, verdicts and runs.
@@ -98,11 +106,11 @@ def show(id: str, as_json: bool) -> None:
     """
     from factory.reports import details
 
-    found = details.task(common.open_store(), ids.parse(id, "task"))
+    found = details.task(common.open_current_store(), id)
     if as_json:
-        return print_json(found)
-    say(f"{found['id']}  {found['title']}", bold=True)
-    say(": ".join(filter(None, (found["status"], found["reason"]))))
+        print_json(found)
+        return
+    headline(found)
     about = (found["project"], found["goal"], f"round {found['rounds']}", units.cost(found["tokens"], found["usd"]))
     say(", ".join(filter(None, about)))
     section("Spec", [found["spec"]])
@@ -110,18 +118,21 @@ def show(id: str, as_json: bool) -> None:
     for heading in ("proofs", "scope", "after"):
         section(heading.title(), found[heading])
     for verdict in found["verdicts"]:
-        state = ("pass" if verdict.passed else "fail") + (", set aside" if verdict.void else "")
-        findings = (f"{finding.severity}: {finding.text}" for finding in verdict.findings)
-        section(
-            f"{verdict.role} ({verdict.run or 'owner'}) on {verdict.commit[:8]}: {state}", [verdict.summary, *findings]
-        )
+        _print_verdict(verdict)
     section("Messages", (f"{message.sender}: {message.text}" for message in found["messages"]))
     section("Runs", (f"{run['id']}  {run['role']:8}  {run['outcome'] or 'running'}" for run in found["runs"]))
-    return section("Next", [found["command"]])
+    section("Next", [found["command"]])
+
+
+def _print_verdict(verdict: Verdict) -> None:
+    state = ("pass" if verdict.passed else "fail") + (", set aside" if verdict.void else "")
+    findings = (f"{finding.severity}: {finding.text}" for finding in verdict.findings)
+    heading = f"{verdict.role} ({verdict.run or 'owner'}) on {verdict.commit[:8]}: {state}"
+    section(heading, [verdict.summary, *findings])
 
 
 @task.command(cls=common.TakesLists)
-@click.argument("id")
+@common.id_argument("task")
 @click.option("--title", help="The new title.")
 @click.option("--spec", help="The new spec.")
 @common.accept_option
@@ -148,24 +159,23 @@ def edit(
     """
     from factory.domain import facts, owner
 
-    desk = common.open_desk()
-    found = common.find_task(desk.store, id)
-    texts = {name: text for name, text in (("title", title), ("spec", spec)) if text is not None}
-    lists = {
-        name: tuple(filter(None, items))
-        for name, items in (("accept", accept), ("proofs", proof), ("scope", scope))
-        if items
-    }
+    given = {"accept": accept, "proofs": proof, "scope": scope}
+    lists = {name: tuple(filter(None, items)) for name, items in given.items() if items}
+    texts = {name: text for name, text in {"title": title, "spec": spec}.items() if text is not None}
     if not (texts or lists or priority is not None):
         raise click.UsageError("Say what to change, for example with --spec.")
-    desk.decide(found, lambda current: owner.edit(current, replace(current.brief, **texts, **lists)))
-    if priority is not None:
-        desk.decide(found, lambda current: [facts.Reordered(current.after, priority)])
-    say(f"{found.id} is at revision {desk.store.task(found.id).revision}.")
+
+    def edited(task: Task) -> list[facts.Fact]:
+        reordered = [] if priority is None else [facts.Reordered(task.after, priority)]
+        return [*owner.edit(task, replace(task.brief, **texts, **lists)), *reordered]
+
+    desk = common.open_desk()
+    desk.decide(desk.store.task(id), edited)
+    say(f"{id} is at revision {desk.store.task(id).revision}.")
 
 
 @task.command()
-@click.argument("id")
+@common.id_argument("task")
 @common.reason_argument
 def cancel(id: str, reason: str) -> None:
     """Cancel a task. Its work stays reachable from a ref in the factory's clone.
@@ -175,5 +185,5 @@ def cancel(id: str, reason: str) -> None:
       factory task cancel t1 "done by hand"
     """
     desk = common.open_desk()
-    desk.cancel(found := common.find_task(desk.store, id), reason)
-    say(f"{found.id} is cancelled.")
+    desk.cancel(desk.store.task(id), reason)
+    say(f"{id} is cancelled.")

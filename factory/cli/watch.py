@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from factory.cli import common
-from factory.cli.output import print_json, say
+from factory.cli.output import print_json, say, status_line
 from factory.domain import ids
 from factory.domain.run import Run
 from factory.domain.text import plain, shorten
@@ -24,10 +24,10 @@ _COLOURS = {"call": "cyan", "denial": "yellow", "notice": "yellow", "message": "
 
 
 @click.command()
-@click.argument("id")
+@common.id_argument("task", "goal", "run")
 @click.option("--full", is_flag=True, help="Do not shorten prompts and tools' output.")
 @click.option("--once", is_flag=True, help="Print what there is, and do not wait for more.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
+@common.json_lines_option
 def watch(id: str, full: bool, once: bool, as_json: bool) -> None:
     """Follow a run's transcript or a check's output; for a task or goal, its runs, from the latest on.
 
@@ -38,8 +38,8 @@ def watch(id: str, full: bool, once: bool, as_json: bool) -> None:
       factory watch t1
       factory watch r12 --full | less
     """
-    home, store, id = Home.locate(), common.open_store(), ids.parse(id, "task", "goal", "run")
-    (store.run if ids.kind_of(id) == "run" else store.work)(id)
+    home, store = Home.locate(), common.open_store()
+    id = (store.run(id) if ids.kind_of(id) == "run" else store.work(id)).id
     follower = _Follower(store, home, id, _Printer(full, as_json))
     while True:
         with store.reading():
@@ -65,20 +65,22 @@ class _Printer:
 
     def line(self, run: Run, line: transcript.Line) -> None:
         if self._as_json:
-            return print_json({"run": run.id, "role": run.role, **msgspec.structs.asdict(line)})
+            print_json({"run": run.id, "role": run.role, **msgspec.structs.asdict(line)})
+            return
         self._introduce(run)
         if line.kind == "log":
-            return say(line.text)
+            say(line.text)
+            return
         text = shorten(line.text, BRIEF) if line.kind in ("prompt", "output") and not self._full else line.text
         label = f"{datetime.fromtimestamp(line.at or run.started):%H:%M:%S} {line.kind:8}"
         body = f"{line.tool}: {text}" if line.tool and line.kind == "call" else text
         indented = textwrap.indent(plain(body), " " * len(label)).strip()
-        return click.echo(click.style(label, fg=_COLOURS.get(line.kind), dim=line.kind not in _COLOURS) + indented)
+        click.echo(click.style(label, fg=_COLOURS.get(line.kind), dim=line.kind not in _COLOURS) + indented)
 
     def ending(self, run: Run) -> None:
         if not self._as_json:
             self._introduce(run)
-            say(": ".join(filter(None, (f"{run.id} ended as {run.outcome}", run.detail))), bold=True)
+            say(status_line(f"{run.id} ended as {run.outcome}", run.detail), bold=True)
 
     def _introduce(self, run: Run) -> None:
         """Reviews go side by side, so each change of speaker is marked."""

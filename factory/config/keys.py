@@ -1,6 +1,7 @@
 """Dotted keys, as the owner types them: `budget.day_usd`, or `projects."my.app".check`."""
 
 import tomllib
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -47,6 +48,15 @@ def lookup(config: Config, path: Key) -> Any:
             raise BadInput(f"{dotted(path[:depth])}: not defined; {nearest(name, value)}")
         value = value.get(name)
     return value
+
+
+def every(table: dict[str, Any], path: Key = ()) -> Iterator[str]:
+    """The key of each value in plain settings."""
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from every(value, (*path, name))
+        else:
+            yield dotted((*path, name))
 
 
 def plain(value: object) -> Any:

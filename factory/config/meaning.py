@@ -20,6 +20,8 @@ def is_url(repo: str) -> bool:
 
 def mistakes(config: Config, home: Home) -> Iterator[str]:
     yield from _unusable_values(config, ())
+    if config.nomad_address is not None and not re.fullmatch(r"https?://[^/\s:][^/\s]*(/\S*)?", config.nomad_address):
+        yield "nomad_address: expected an http or https URL, such as https://nomad.example.com:4646"
     defined = dict.fromkeys(["claude", *config.runtimes])
     for key, name in _runtime_references(config):
         if name is not None and name not in defined:

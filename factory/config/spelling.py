@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 import msgspec
 
+from factory.domain.errors import BadInput
+
 Key = tuple[str, ...]
 
 
@@ -15,6 +17,12 @@ def spell(value: object) -> str:
 
 def dotted(key: Key) -> str:
     return ".".join(part if re.fullmatch(r"[\w-]+", part, re.ASCII) else spell(part) for part in key)
+
+
+def require_name(name: str, of: str) -> None:
+    """A new name must need no quotes, as a key or in a shell."""
+    if not re.fullmatch(r"\w[\w-]{0,63}", name, re.ASCII):
+        raise BadInput(f"{name[:80]!r} will not do as a {of}'s name; use letters, digits, - and _")
 
 
 def nearest(name: str, choices: Iterable[str]) -> str:

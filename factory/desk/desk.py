@@ -11,6 +11,7 @@ from factory.domain.config import Config
 from factory.domain.errors import BadInput, Refused
 from factory.domain.facts import Fact
 from factory.domain.goal import Goal
+from factory.domain.run import Order, Run
 from factory.domain.task import Brief, Task
 from factory.domain.work import OWNER, About
 from factory.host.home import Home
@@ -54,6 +55,17 @@ class Desk:
     def announce(self, *told: Fact, project: str | None = None) -> None:
         with self.writing() as store:
             store.append(About(project), *told)
+
+    def perform(self, order: Order, project: str | None = None) -> Run:
+        """Do a run in this process. It is logged like any other, and is claimed at once so that no tick launches it."""
+        from factory.host import processes
+        from factory.runs.perform import perform
+
+        with self.writing() as store:
+            id = store.next_id("run")
+            store.append(About(project, run=id), facts.RunStarted(order), facts.Claimed(processes.current()))
+        perform(store, self.home, store.run(id))
+        return store.run(id)
 
     def ask(self, project: str, request: str, org: str | None = None, review_plan: bool = False) -> str:
         requested = facts.Requested(owner.words(request, "request"), self.known_org(org), review_plan)

@@ -1,17 +1,20 @@
 """Finding, registering and trying out projects."""
 
+import os
 import re
+from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
 from factory.config.meaning import is_url
-from factory.config.spelling import nearest
+from factory.config.spelling import dotted, nearest, require_name
 from factory.desk.desk import Desk
 from factory.domain import facts
+from factory.domain.checks import Recipe
 from factory.domain.config import Config, ProjectConfig
 from factory.domain.errors import BadInput, Refused
 from factory.domain.run import Order, Run
-from factory.domain.work import About
+from factory.domain.task import Task
 from factory.store.views import OPEN_GOALS, OPEN_TASKS
 
 
@@ -30,7 +33,13 @@ def of_folder(config: Config, folder: Path) -> str | None:
     """The project whose repository holds the folder or, outside any repository, the only project there is."""
     if (top := top_of(folder)) is None:
         return next(iter(config.projects)) if len(config.projects) == 1 else None
-    return next((name for name, each in config.projects.items() if Path(each.repo).resolve() == top.resolve()), None)
+    return _of_repo(config, str(top))
+
+
+def _of_repo(config: Config, repo: str) -> str | None:
+    """A path is compared with its links followed, and a URL as it is spelled."""
+    wanted = Path(repo).resolve()
+    return next((name for name, each in config.projects.items() if Path(each.repo).resolve() == wanted), None)
 
 
 def choose(config: Config, name: str | None) -> str:
@@ -56,7 +65,9 @@ def draft(desk: Desk, repo: str, name: str | None, base: str | None) -> Draft:
     from factory.git.clone import Clone
 
     if not is_url(repo):
-        repo = str(find_repository(Path(repo).expanduser().absolute()))
+        repo = str(find_repository(Path(os.path.expanduser(repo)).absolute()))  # noqa: PTH111 (Path raises on ~nobody)
+    if name is None and base is None and (known := _of_repo(desk.config, repo)):
+        raise BadInput(f"{repo} is already the project {known}; for another of its branches, give --base")
     name = _free_name(desk, repo, name)
     desk.home.create()
     clone = Clone(desk.home.clone(name))
@@ -68,15 +79,15 @@ def draft(desk: Desk, repo: str, name: str | None, base: str | None) -> Draft:
 def _free_name(desk: Desk, repo: str, wanted: str | None) -> str:
     """A name that the log remembers is taken too, unless it is asked for: its clone holds another repository's work."""
     if wanted is not None:
-        if not re.fullmatch(r"\w[\w-]{0,63}", wanted, re.ASCII):
-            raise BadInput(f"{wanted[:80]!r} will not do as a project's name; use letters, digits, - and _")
+        require_name(wanted, "project")
         if wanted in desk.config.projects:
             raise BadInput(f"there is already a project {wanted}; choose another --name")
         return wanted
     folder = re.split(r"[/:]", repo.rstrip("/"))[-1].removesuffix(".git")
     stem = re.sub(r"\W+", "-", folder, flags=re.ASCII).strip("-")[:50] or "project"
     taken = {*desk.config.projects, *(row["id"] for row in desk.store.query("select id from projects"))}
-    return next(name for n in range(1, len(taken) + 2) if (name := stem if n == 1 else f"{stem}-{n}") not in taken)
+    candidates = chain([stem], (f"{stem}-{number}" for number in count(2)))
+    return next(name for name in candidates if name not in taken)
 
 
 def register(desk: Desk, name: str, settings: ProjectConfig) -> None:
@@ -86,20 +97,33 @@ def register(desk: Desk, name: str, settings: ProjectConfig) -> None:
     desk.adopt_config()
 
 
-def try_out(desk: Desk, name: str) -> Run:
-    """Run the set-up and the check on the base, in this process. It is a run like any other, so its result is kept."""
-    from factory.host import processes
-    from factory.runs.perform import perform
+def set_commands(desk: Desk, name: str, setup: str | None, check: str | None) -> None:
+    """One that is not given stays. The check goes last, since a tick may start it at once."""
+    from factory.config import edit
 
+    for key, command in (("setup", setup), ("check", check)):
+        if command:
+            edit.set_value(desk.home, dotted(("projects", name, key)), command)
+    desk.adopt_config()
+
+
+def adopt_proposal(desk: Desk, task: Task) -> Recipe | None:
+    """A project that has no check takes the one that the coder of an approved task proposes."""
+    if desk.store.project(task.project).policy.check or not task.is_approved:
+        return None
+    if not task.proposal:
+        raise Refused(f"{task.project} has no check; `factory config set projects.{task.project}.check COMMAND`")
+    set_commands(desk, task.project, task.proposal.setup, task.proposal.check)
+    return task.proposal
+
+
+def try_out(desk: Desk, name: str) -> Run:
+    """Run the set-up and the check on the base, and wait for them."""
     base = desk.world.repository(name).fetch()
     recipe, sandboxed = desk.store.project(name).policy.recipe(), desk.config.sandbox == "on"
     order = Order("check", base.commit, base.commit, base.tree, recipe=recipe, sandboxed=sandboxed)
-    with desk.writing() as store:
-        store.append(About(name), facts.BaseSeen(base))
-        id = store.next_id("run")
-        store.append(About(name, run=id), facts.RunStarted(order), facts.Claimed(processes.current()))
-    perform(store, desk.home, store.run(id))
-    return store.run(id)
+    desk.announce(facts.BaseSeen(base), project=name)
+    return desk.perform(order, name)
 
 
 def remove(desk: Desk, name: str) -> None:

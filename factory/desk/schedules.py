@@ -1,8 +1,6 @@
 """Recurring requests. The tick files them: see `plan.upkeep.schedules`."""
 
-import re
-
-from factory.config.spelling import nearest
+from factory.config.spelling import nearest, require_name
 from factory.desk.desk import Desk
 from factory.domain import cron, facts, owner
 from factory.domain.controls import Schedule
@@ -14,8 +12,7 @@ MAX_SCHEDULES = 50
 
 
 def add(desk: Desk, name: str, project: str, when: str, request: str) -> Schedule:
-    if not re.fullmatch(r"\w[\w-]{0,63}", name, re.ASCII):
-        raise BadInput(f"{name[:80]!r} will not do as a schedule's name; use letters, digits, - and _")
+    require_name(name, "schedule")
     request, when = owner.words(plain(request), "request"), " ".join(when.split())
     schedule = Schedule(project, when, request, cron.next_after(when, desk.store.clock()))
     with desk.writing() as store:

@@ -9,11 +9,12 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from factory.domain.spans import DAY
 from factory.web import peer
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 PUBLIC = ("/healthz", "/manifest.webmanifest")
-YEAR = 365 * 24 * 3600
+YEAR = 365 * DAY
 HEADERS = {
     "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; manifest-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",

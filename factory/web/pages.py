@@ -12,10 +12,11 @@ from factory.domain.facts import KINDS
 from factory.domain.lifecycle import GoalStatus, TaskStatus
 from factory.domain.record import Record
 from factory.domain.run import AGENTS, CHECKS, CHORES
+from factory.domain.spans import DAY, WEEK
 from factory.host.locks import is_held
 from factory.reports import board, browse, cost, dossiers, limits, overview, scorecard, series, totals
 from factory.reports.listings import Json
-from factory.store.tallies import DAY, WEEK, start_of
+from factory.store.tallies import start_of
 from factory.web.visit import Visit
 
 PERIODS = {"7d": "7 days", "30d": "30 days", "13w": "13 weeks"}

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
 from factory.assets import ASSETS
+from factory.domain.spans import DAY, HOUR
 from factory.domain.text import plain
 from factory.reports import units
 from factory.web import charts, graph
@@ -78,7 +79,7 @@ def tone(word: str) -> str:
 
 def ago(at: float) -> str:
     seconds = time.time() - at
-    for size, unit in ((86400, "d"), (3600, "h"), (60, "m")):
+    for size, unit in ((DAY, "d"), (HOUR, "h"), (60, "m")):
         if seconds >= size:
             return f"{seconds // size:.0f}{unit} ago"
     return "just now"

@@ -1,3 +1,4 @@
+import io
 import shlex
 
 import pytest
@@ -58,6 +59,14 @@ BAD = {
     "project add other --name ../up": "name",
     "project add other --name shop": "already",
     "project add other --base nope": "nope",
+    "project add shop": "already the project shop",
+    "project add ''": "empty",
+    "project add ~nobody-at-all/shop": "not in a git repository",
+    "backup ''": "empty",
+    "backup unmounted/": "no folder",
+    "export ''": "empty",
+    "cancel t1": "Did you mean 'task cancel'",
+    "config set nomad_address nomad.example.com:4646": "an http or https URL",
     "project try nope": "nope",
     "project remove nope": "nope",
     "config get max_agnets": "max_agents",
@@ -100,6 +109,13 @@ def test_a_bad_path_option_or_text_is_refused_with_its_cause(factory, shop, grou
     for line, cause in BAD.items():
         if line.split()[0] == group:
             assert cause in refused(factory, shop, line), line
+
+
+def test_with_no_terminal_and_no_chosen_editor_none_is_started(factory, shop, monkeypatch):
+    monkeypatch.delenv("VISUAL", raising=False)
+    monkeypatch.delenv("EDITOR", raising=False)
+    monkeypatch.setattr("sys.stdin", io.StringIO())
+    assert "no terminal" in refused(factory, shop, "config edit")
 
 
 @pytest.mark.parametrize("command", ["ask", "task add", "task add Next --spec", "tell t1"])

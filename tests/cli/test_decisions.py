@@ -1,6 +1,10 @@
 """What each of the owner's decisions releases, and what it leaves standing."""
 
+import pytest
+
 from factory.domain import facts
+from factory.domain.run import Order
+from factory.domain.work import About
 from tests.queue.support import submitted
 
 
@@ -27,3 +31,17 @@ def test_an_approval_resets_no_cap_and_names_the_command_that_does(factory, shop
     code, _, err = factory(f"approve {id}")
     assert (code, shop.status(id)) == (4, "held")
     assert f"factory retry {id}" in err
+
+
+def test_stopping_a_run_that_has_no_task_says_how_to_stop_it(factory, shop):
+    with shop.store() as store:
+        store.append(About("shop", run="R-00001"), facts.RunStarted(Order("sync")))
+    code, _, err = factory("stop r1")
+    assert code == 4 and "factory down --now" in err
+
+
+@pytest.mark.slow
+def test_init_again_takes_the_check_that_it_is_given_and_tries_it(shop):
+    shop("init", "--check", "false", cwd=shop.repo, expect=4)
+    assert "passed" in shop("init", "--check", "true", cwd=shop.repo).stderr
+    assert shop("config", "get", "projects.shop.check").stdout == "true\n"

@@ -62,6 +62,8 @@ def test_a_link_to_nowhere_is_not_the_defaults(home):
         ("runtime = \u201cclaude\u201d", "curly quotes"),
         ("max_agents\u00a0= 2", "no-break space"),
         (SHOP + 'check = "make\u00a0test"', "projects.shop.check: has a no-break space"),
+        ('nomad_address = "nomad.example.com:4646"', "nomad_address: expected an http or https URL"),
+        ('nomad_address = "https://:4646"', "nomad_address: expected an http or https URL"),
         ("runtime = claude", "text goes in quotes"),
         ("max_agents = 2".encode("utf-16"), "save it as UTF-8"),
         ("max_agents = 2".encode("utf-16-le"), "save it as UTF-8"),
@@ -80,6 +82,11 @@ def test_a_mistake_gets_one_line_that_names_the_file_and_the_fix(home, text, mes
 def test_a_file_saved_on_windows_loads_the_same(home):
     text = SHOP + 'check = """\nmake\nmake test\n"""\n'
     assert loaded(home, "\ufeff" + text.replace("\n", "\r\n")) == loaded(home, text)
+
+
+@pytest.mark.parametrize("url", ["http://127.0.0.1:4646", "https://nomad.example.com/", "http://[::1]:4646"])
+def test_nomads_address_is_a_url(home, url):
+    assert loaded(home, f'nomad_address = "{url}"').nomad_address == url
 
 
 def test_a_blank_check_is_no_check(home):

@@ -11,6 +11,7 @@ from factory.demo import history
 from factory.domain import facts
 from factory.domain.errors import BadInput
 from factory.domain.progress import Progress
+from factory.domain.run import Order, Worker
 from factory.domain.task import Brief
 from factory.domain.work import About
 from factory.reports import browse, overview
@@ -117,6 +118,47 @@ def test_a_dormant_orgs_log_costs_no_more_as_others_go_on(store, monkeypatch):
     store.append(other, *[facts.Said("owner", "More")] * 500)
     assert (found, look(before=4)[0]) == ([4, 2, 1], [2, 1])
     assert look()[1] < 2 * steps
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        lambda store, scope: overview.merged(store, scope),
+        lambda store, scope: browse.runs(store, scope, "coder", None).rows,
+        lambda store, scope: browse.events(store, scope, "merged", None, None).rows,
+    ],
+    ids=["merged", "runs of a role", "events of a kind"],
+)
+def test_a_small_orgs_page_costs_no_more_as_others_go_on(store, page):
+    def merge(org):
+        task = About("shop", task=store.next_id("task"))
+        store.append(task, facts.TaskFiled(Brief("Work"), org=org))
+        run = task._replace(run=store.next_id("run"))
+        store.append(run, facts.RunStarted(Order("coder")), facts.RunEnded("coder", "done"))
+        store.append(task, facts.Merged("a" * 40))
+
+    def steps():
+        taken = []
+        store.connection.set_progress_handler(lambda: taken.append(1), 1)
+        assert len(page(store, Scope(org="small"))) == 1
+        store.connection.set_progress_handler(None, 1)
+        return len(taken)
+
+    merge("small")
+    alone = steps()
+    with store.transaction():
+        for _ in range(100):
+            merge(None)
+    assert steps() < 2 * alone
+
+
+def test_a_runs_worker_is_named_once_it_has_one(site, store, coder):
+    assert "worker" not in site.get("/runs/r1").text
+    store.append(coder, facts.Placed(Worker("1f2e", "<rack-7>")))
+    for path in ("/", "/runs/r1", "/log"):
+        assert "&lt;rack-7&gt;" in site.get(path).text
+    store.append(coder, facts.RunEnded("coder", "done"))
+    assert "&lt;rack-7&gt;" in site.get("/agents").text
 
 
 def test_a_tasks_page_has_its_gate_rounds_findings_diff_and_output(demo):

@@ -5,6 +5,7 @@ import os
 import sys
 from importlib import import_module
 from pathlib import Path
+from typing import NoReturn
 
 import click
 
@@ -24,14 +25,13 @@ def boss(message: str, hook: str | None) -> None:
       factory boss "why is t3 held?"
     """
     if hook is None:
-        return _converse(message)
+        _converse(message)
     event = json.load(sys.stdin)
     if answer := import_module(f"{__name__}.{hook}").answer(Home.locate(), event):
         click.echo(json.dumps({"hookSpecificOutput": {"hookEventName": event["hook_event_name"], **answer}}))
-    return None
 
 
-def _converse(message: str) -> None:
+def _converse(message: str) -> NoReturn:
     """This is the owner's own session, with their login and settings, and outside the sandbox."""
     from factory.domain.config import RuntimeConfig
     from factory.runtimes.claude import program
