@@ -50,6 +50,7 @@ def conclude(context: Context, result: results.Result) -> Conclusion:
 
 
 def _only(outcome: Outcome, run: Run, *told: Fact) -> Conclusion:
+    """Facts that are all about the run's own task or goal."""
     return Conclusion(outcome, [(run.about, fact) for fact in told])
 
 
@@ -59,12 +60,7 @@ def _of_task(context: Context, task: Task, result: results.Result) -> Conclusion
         case results.Work():
             return _work(run, task, result, context.change)
         case results.Review():
-            verdict = replace(
-                _verdict(run, "qa" if run.role == "qa" else "reviewer", not result.objects, result.summary),
-                findings=tuple(Finding(each.severity, each.text) for each in result.findings),
-                criteria=tuple(Assessment(each.id, each.met, each.evidence) for each in result.criteria),
-            )
-            return _given(run, verdict)
+            return _given(run, _review(run, result))
         case results.Judgement():
             return _judgement(run, task, result)
         case results.Ruling():
@@ -78,12 +74,20 @@ def _verdict(run: Run, role: VerdictRole, passed: bool, summary: str) -> Verdict
     return Verdict(role, run.id, commit, tree, order.revision, passed, summary, model=order.player)
 
 
+def _review(run: Run, review: results.Review) -> Verdict:
+    return replace(
+        _verdict(run, "qa" if run.role == "qa" else "reviewer", not review.objects, review.summary),
+        findings=tuple(Finding(each.severity, each.text) for each in review.findings),
+        criteria=tuple(Assessment(each.id, each.met, each.evidence) for each in review.criteria),
+    )
+
+
 def _given(run: Run, verdict: Verdict) -> Conclusion:
     return _only("passed" if verdict.passed else "failed", run, facts.VerdictGiven(verdict))
 
 
 def _work(run: Run, task: Task, work: results.Work, change: Change | None) -> Conclusion:
-    if change and change.tree == change.fork_tree:
+    if change and change.tree == change.fork_tree:  # Commits that add up to nothing.
         change = None
     same_tree = not change or (task.change is not None and change.tree == task.change.tree)
     if work.status == "dispute" and same_tree:
@@ -132,6 +136,7 @@ def _ruling(context: Context, task: Task, ruling: results.Ruling) -> Iterator[En
 
 
 def _file(context: Context, planned: list[results.PlannedTask], like: facts.TaskFiled) -> Iterator[Entry]:
+    """Each planned task is filed as `like` is, but with its own brief, and also after those that its plan names."""
     ordered = results.in_order(planned)
     id_of = {task.key: ids.make("task", number) for number, task in enumerate(ordered, context.next_task)}
     for task in ordered:
@@ -180,9 +185,8 @@ def _audit(run: Run, goal: Goal, review: results.Review) -> Conclusion:
     if not review.objects:
         done = facts.Noticed(goal.id, f"{goal.name} is done. {review.summary}".strip())
         return _only("passed", run, facts.GoalAudited(review.summary), done)
-    gaps = [finding.text for finding in review.findings if finding.severity == "blocker"]
-    gaps += [f"{each.id} is not met: {each.evidence}" for each in review.criteria if not each.met]
-    told: list[Fact] = [facts.GoalAudited(review.summary, tuple(gaps))]
+    gaps = _review(run, review).objections
+    told: list[Fact] = [facts.GoalAudited(review.summary, gaps)]
     if goal.pruned or goal.audits + 1 >= MAX_AUDITS:
         choice = f"`factory approve {goal.id}` closes it as it is, and an answer has the gaps planned"
         told.append(facts.Held(Hold("pm", f"the audit found gaps ({choice}): {'; '.join(gaps)}")))

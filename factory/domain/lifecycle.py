@@ -13,6 +13,8 @@ from factory.domain.work import FACTORY, MAX_FAULTS, OWNER, Hold
 TaskStatus = Literal["todo", "coding", "checking", "reviewing", "judging", "landing", "merged", "held", "cancelled"]
 GoalStatus = Literal["proposed", "planning", "active", "done", "held", "cancelled"]
 
+STAGES: tuple[TaskStatus, ...] = ("todo", "coding", "checking", "reviewing", "judging", "landing", "held")
+"""The statuses of a task that has not ended."""
 ESCALATION: tuple[AgentRole, ...] = ("lead", "director")
 REVIEWERS: tuple[Literal["reviewer", "qa"], ...] = ("reviewer", "qa")
 

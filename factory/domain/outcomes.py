@@ -7,6 +7,7 @@ from factory.domain.checks import Recipe, Step
 from factory.domain.run import Run
 
 MAX_REDS = 6
+"""After so many failures a change is blamed, whatever else is known."""
 MAX_BASE_RECHECKS = 8
 
 
@@ -67,7 +68,8 @@ def diagnose(change: TreeOutcome, base: TreeOutcome, now: float) -> Diagnosis:
     """
     if base.colour == "red":
         times, since = len(base.reds), now - (base.reds[-1].ended or now)
-        if times == 1 or (times < MAX_BASE_RECHECKS and since >= 75 * 2**times):
+        due = since >= 75 * 2**times  # After 5 minutes, then 10, and so on.
+        if times == 1 or (times < MAX_BASE_RECHECKS and due):
             return Diagnosis(check_base=True)
         return Diagnosis("base")
     if len(change.reds) >= MAX_REDS:

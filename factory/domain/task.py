@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from factory.domain import paths
 from factory.domain.change import Change
 from factory.domain.checks import Check, Recipe
 from factory.domain.config import Tier
@@ -41,6 +42,7 @@ class Brief(Record, frozen=True):
             raise BadInput(
                 f"a task's text is at most {MAX_TEXT:,} characters; split it, or name a file in the repository"
             )
+        paths.validate(self.scope)
 
     @property
     def criteria(self) -> tuple[Criterion, ...]:

@@ -52,9 +52,14 @@ def board(store: Store, home: Home) -> Board:
     with store.reading():
         working, controls = agents(store, home), store.controls()
         spent = sum((Usage(agent.tokens, usd=agent.usd) for agent in working), store.spent_today())
-        stages = store.query(f"select status, count(*) as n from tasks where {OPEN_TASKS} group by status")
-        counts = {row["status"]: row["n"] for row in stages}
-        return Board(needs(store), working, counts, spent.tokens, spent.usd, controls.frozen, controls.paused)
+        return Board(needs(store), working, stages(store), spent.tokens, spent.usd, controls.frozen, controls.paused)
+
+
+def stages(store: Store, project: str | None = None, org: str | None = None) -> dict[str, int]:
+    """Open tasks by status. A status that none has is left out."""
+    condition, params = listings.matching({"project": project, "org": org})
+    counts = f"select status, count(*) as n from tasks indexed by idx_tasks_status where {OPEN_TASKS} and {condition}"
+    return {row["status"]: row["n"] for row in store.query(f"{counts} group by status", *params)}
 
 
 def needs(store: Store) -> list[Need]:

@@ -9,7 +9,6 @@ from factory.reports.board import Need
 from factory.reports.totals import Scope, ratio, sums, usd
 from factory.store import Store
 from factory.store.tallies import SENT_BACK
-from factory.store.views import OPEN_TASKS
 
 LISTED = 20
 
@@ -44,10 +43,8 @@ class Digest(Struct, frozen=True):
 
 def digest(store: Store, scope: Scope, limit: int = LISTED) -> Digest:
     """The counts cover the period; the lists hold its newest `limit` of each kind, newest last."""
-    condition, params = scope.filters
     with store.reading():
         (row,) = sums(store, scope, (*_MEASURES, *SENT_BACK))
-        stages = f"select status, count(*) as n from tasks where {OPEN_TASKS} and {condition} group by status"
         return Digest(
             goals_done=row["goals_done"],
             merged=row["merged"],
@@ -62,7 +59,7 @@ def digest(store: Store, scope: Scope, limit: int = LISTED) -> Digest:
                 *_ended(store, scope, Task, "merged", limit),
                 *_ended(store, scope, Task, "cancelled", limit),
             ],
-            stages={each["status"]: each["n"] for each in store.query(stages, *params)},
+            stages=board.stages(store, scope.project, scope.org),
             needs=board.needs(store),
         )
 

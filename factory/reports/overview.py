@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from factory.domain import ids
+from factory.domain.lifecycle import STAGES
 from factory.domain.task import Task
 from factory.host.home import Home
 from factory.reports import board, browse, listings
@@ -12,7 +13,6 @@ from factory.reports.browse import Scope
 from factory.reports.listings import Json
 from factory.store import Store
 
-STAGES = ("todo", "coding", "checking", "reviewing", "judging", "landing", "held")
 QUIET, STUCK = 120, 600
 """Seconds of silence. The watchdog, which stops a run, is more patient for a project whose check is slow."""
 LISTED = 6
@@ -51,9 +51,8 @@ def light(agent: board.Agent, now: float) -> Light:
 
 
 def stages(store: Store, scope: Scope) -> dict[str, int]:
-    condition, params = scope.of_work()
-    count = f"select count(*) from tasks indexed by idx_tasks_status where status = ? and {condition}"
-    return {stage: store.value(count, stage, *params) for stage in STAGES}
+    """All of them, in order."""
+    return dict.fromkeys(STAGES, 0) | board.stages(store, *scope)
 
 
 def queue(store: Store, scope: Scope) -> list[Json]:

@@ -27,7 +27,7 @@ V = TypeVar("V", bound=View)
 TABLES: dict[type, str] = {Task: "tasks", Goal: "goals", Run: "runs", Project: "projects", Controls: "controls"}
 VIEWS = (*TABLES.values(), "tallies")
 """Every table that is derived from the log."""
-OPEN_TASKS = "status in ('todo', 'coding', 'checking', 'reviewing', 'judging', 'landing', 'held')"
+OPEN_TASKS = f"status in {lifecycle.STAGES}"
 OPEN_GOALS = "status in ('proposed', 'planning', 'active', 'held')"
 
 

@@ -15,7 +15,8 @@ def plan(snapshot: Snapshot, now: float) -> Plan:
     snapshot = snapshot._replace(runs=[run for run in snapshot.runs if not pulls.only_watches(run, snapshot)])
     wants = [step for step in steps if isinstance(step, Want)]
     steps += SpawnGate(snapshot, now).admit(wants)
-    steps += upkeep.export(snapshot, now, idle=not snapshot.runs and all(isinstance(s, Wait | Want) for s in steps))
+    idle = not snapshot.runs and all(isinstance(step, Wait | Want) for step in steps)
+    steps += upkeep.export(snapshot, now, idle)
     return Plan(
         actions=tuple(step for step in steps if not isinstance(step, Wait | Want)),
         waits=tuple(step for step in steps if isinstance(step, Wait)),

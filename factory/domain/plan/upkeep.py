@@ -9,6 +9,7 @@ from factory.domain.plan.steps import Kill, Recur, Start, Step, Stop, Wait
 from factory.domain.project import Project, Trouble
 from factory.domain.run import ChoreRole, Order, Run
 from factory.domain.snapshot import Snapshot
+from factory.domain.spans import HOUR
 from factory.domain.task import Task
 from factory.domain.work import FACTORY, OWNER, About
 
@@ -17,7 +18,9 @@ GRACE = 20
 FRESH = 60
 """Seconds for which a fetched base is taken to be current."""
 PATIENT_TRIES = 4
+"""Failures of a fetch or the cleaner that are waited out before the owner is told."""
 DEEP_QUEUE = 10
+"""With so many open tasks, recurring requests are skipped."""
 
 
 def watch(run: Run, snapshot: Snapshot, now: float) -> Iterator[Step]:
@@ -107,7 +110,7 @@ def _chore(role: ChoreRole, batch: tuple[str, ...], snapshot: Snapshot, now: flo
     """A chore that fails is tried again, and holds nothing else up. Soon at first: it may only have been killed."""
     if trouble := snapshot.controls.failed_chores.get(role):
         patient = role == "cleaner" and trouble.times <= PATIENT_TRIES
-        due = trouble.at + (2 ** (trouble.times - 1) if patient else min(60 * trouble.times**2, 3600))
+        due = trouble.at + (2 ** (trouble.times - 1) if patient else min(60 * trouble.times**2, HOUR))
         if due > now:
             lasting = Wait(role, trouble.reason, "factory resume", owner=role == "cleaner", news=role == "export")
             yield Wait(role, trouble.reason, until=due) if patient else lasting
