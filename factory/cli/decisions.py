@@ -6,7 +6,7 @@ import click
 
 from factory.cli import common
 from factory.cli.output import say, status_line
-from factory.desk import Desk
+from factory.desk import Desk, projects
 from factory.domain import facts, gate, ids, owner
 from factory.domain.errors import Refused
 from factory.domain.task import Task
@@ -31,7 +31,8 @@ def _report(desk: Desk, id: str) -> str:
 def approve(id: str, commit: str | None, false_alarm: bool) -> None:
     """Release a hold on a task's current commit, or on a goal. It never replaces a verdict.
 
-    A goal that is held for the gaps that its pm found is closed as done.
+    A goal that is held for the gaps that its pm found is closed as done. A project that has no check takes the one
+    that the task proposes.
 
     Exits 4 if it is still held afterwards, for something that an approval does not settle.
 
@@ -41,12 +42,20 @@ def approve(id: str, commit: str | None, false_alarm: bool) -> None:
       factory approve g1
     """
     desk = common.open_desk()
-    desk.approve(work := desk.store.work(id), commit, false_alarm)
-    if isinstance(work, Task):  # Whoever only meant to release a hold should see what else they have let through.
-        for reason in gate.reasons_to_ask(work, desk.store.project(work.project).policy):
-            say(f"It needed your approval because {reason}.")
+    desk.approve(desk.store.work(id), commit, false_alarm)
+    if ids.kind_of(id) == "task":
+        _follow_approval(desk, desk.store.task(id))
     if command := _report(desk, id):
-        raise Refused(f"an approval is not enough for {work.id}; `{command}` moves it on")
+        raise Refused(f"an approval is not enough for {id}; `{command}` moves it on")
+
+
+def _follow_approval(desk: Desk, task: Task) -> None:
+    """Whoever only meant to release a hold should see what else they have let through."""
+    if adopted := projects.adopt_proposal(desk, task):
+        setup = f", after the set-up `{adopted.setup}`" if adopted.setup else ""
+        say(f"The check of {task.project} is now `{adopted.check}`{setup}.")
+    for reason in gate.reasons_to_ask(task, desk.store.project(task.project).policy):
+        say(f"It needed your approval because {reason}.")
 
 
 @click.command()

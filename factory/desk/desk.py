@@ -8,7 +8,7 @@ from typing import TypeVar
 from factory.config.spelling import nearest
 from factory.domain import facts, ids, owner
 from factory.domain.config import Config
-from factory.domain.errors import BadInput, Refused
+from factory.domain.errors import BadInput
 from factory.domain.facts import Fact
 from factory.domain.goal import Goal
 from factory.domain.run import Order, Run
@@ -108,17 +108,6 @@ class Desk:
                 self.decide(each, lambda _: [facts.Cancelled(OWNER, reason)])
 
     def approve(self, work: Task | Goal, commit: str | None, false_alarm: bool) -> None:
-        """Approving the first task of a project that has no check also adopts the check that its coder proposes."""
+        """Under the policy that config.toml gives now, so that the owner approves what the gate will ask about."""
         self.adopt_config()
         self.decide(work, lambda current: owner.approve(current, commit, false_alarm))
-        if isinstance(work, Task) and not self.store.project(work.project).policy.check and work.change:
-            if not work.proposal:
-                raise Refused(
-                    f"{work.project} has no check; `factory config set projects.{work.project}.check COMMAND`"
-                )
-            from factory.config import edit
-
-            if work.proposal.setup:
-                edit.set_value(self.home, f'projects."{work.project}".setup', work.proposal.setup)
-            edit.set_value(self.home, f'projects."{work.project}".check', work.proposal.check)
-            self.adopt_config()

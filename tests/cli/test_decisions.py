@@ -3,6 +3,7 @@
 import pytest
 
 from factory.domain import facts
+from factory.domain.checks import Recipe
 from factory.domain.run import Order
 from factory.domain.work import About
 from tests.queue.support import submitted
@@ -31,6 +32,16 @@ def test_an_approval_resets_no_cap_and_names_the_command_that_does(factory, shop
     code, _, err = factory(f"approve {id}")
     assert (code, shop.status(id)) == (4, "held")
     assert f"factory retry {id}" in err
+
+
+def test_an_approval_says_which_check_a_project_with_none_has_taken(factory, shop):
+    id = submitted(shop, {"a.txt": "a"})
+    shop.project(check=None)
+    with shop.store() as store:
+        task = store.task(id)
+        store.append(task.about, facts.Committed(task.change, "coder", proposal=Recipe("make test", setup="make")))
+    assert "is now `make test`, after the set-up `make`" in factory(f"approve {id}").out
+    assert (factory("config get projects.shop.check").out, shop.status(id)) == ("make test\n", "checking")
 
 
 def test_stopping_a_run_that_has_no_task_says_how_to_stop_it(factory, shop):

@@ -21,7 +21,7 @@ done
 
 
 def bash(shop, script, *args):
-    env = shop.env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{shop.env['PATH']}"}
+    env = shop.env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{shop.env['PATH']}", "LC_ALL": "C.UTF-8"}
     argv = ["bash", "--norc", "-c", script, "bash", *args]
     done = subprocess.run(argv, env=env, cwd=shop.folder, stdin=subprocess.DEVNULL, capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")

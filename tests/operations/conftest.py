@@ -10,7 +10,7 @@ class Endpoint(ThreadingHTTPServer):
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"json://127.0.0.1:{self.server_port}/"
+        self.url = f"json://127.0.0.1:{self.server_port}/?cto=600&rto=600"  # On a busy machine, 4 s is not long.
         self.status, self.posts, self.taken = 200, 0, []
         self.answering = threading.Event()
         self.answering.set()

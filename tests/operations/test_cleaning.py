@@ -22,7 +22,7 @@ def test_a_cancelled_tasks_work_is_reachable_from_a_ref_and_its_workspace_goes(s
     shop("task", "cancel", "t1")
     assert running.wait(60) == 0
     assert ("draft.txt" if role == "coder" else "T-0001.txt") in saved_files(shop)
-    assert shop.home.workspaces == []
+    shop.until(lambda: shop.home.workspaces == [])
 
 
 def test_a_workspace_is_saved_and_removed_even_after_its_project_has_left_the_settings(shop):
@@ -33,7 +33,7 @@ def test_a_workspace_is_saved_and_removed_even_after_its_project_has_left_the_se
     assert "T-0001" in shop.home.workspaces
     shop.run()
     assert "draft.txt" in saved_files(shop)
-    assert shop.home.workspaces == []
+    shop.until(lambda: shop.home.workspaces == [])
 
 
 def test_a_workspace_whose_work_cannot_be_saved_stays_and_the_owner_is_told(shop):
@@ -55,8 +55,8 @@ def test_the_files_of_finished_work_expire_and_those_of_open_work_stay(shop):
     shop.run(expect=4)
     kept, doomed = (shop.home.run(shop.runs("coder", task=id)[0]["id"]) for id in ("T-0001", "T-0002"))
     shop("task", "cancel", "t2")
-    assert shop.json("clean", "--dry-run") == {"workspaces": ["T-0002"], "runs": []}
-    shop.configure(limits={"keep_days": 1e-9})
+    shop.until(lambda: shop.json("clean", "--dry-run") == {"workspaces": ["T-0002"], "runs": []})  # Once it is free.
+    shop.configure(limits=shop.config["limits"] | {"keep_days": 1e-9})
     shop.run(expect=4)
     assert (kept.exists(), doomed.exists(), shop.home.workspaces) == (True, False, ["T-0001"])
     assert "ended as blocked" in shop("watch", doomed.name).stdout

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from contextlib import suppress
 
 import pytest
 
@@ -10,6 +9,7 @@ from factory.domain.facts import RunEnded, RunStarted
 from factory.domain.run import Order
 from factory.domain.work import About
 from tests.operations.looking import BUSY_CODER, is_gone, process_of, until_waiting
+from tests.robustness.trials import fill
 from tests.support.factory import Shop
 
 
@@ -20,12 +20,6 @@ def test_on_a_full_disk(story, tmp_path, pytestconfig):
     inside = [sys.executable, "-m", "tests.operations.test_full_disk", story, tmp_path]
     done = subprocess.run([*namespace, *inside], cwd=pytestconfig.rootpath, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-
-
-def fill(path):
-    with suppress(OSError), path.open("ab", buffering=0) as file:
-        while True:
-            file.write(bytes(4096))
 
 
 def nothing_is_lost_and_work_goes_on_once_there_is_room(shop):

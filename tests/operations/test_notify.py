@@ -69,7 +69,7 @@ def test_turning_notifications_on_replays_nothing_and_one_cause_is_one_message(s
 def test_work_lands_while_an_endpoint_hangs(shop, endpoint):
     hung = endpoint()
     hung.answering.clear()
-    shop.configure(notify=[f"{hung.url}?rto=600"])
+    shop.configure(notify=[hung.url])
     shop.add("Held"), shop("hold", "t1"), shop.add("Free")
     running = shop.start()
     shop.until(lambda: hung.posts and shop.landed() == ["T-0002"])

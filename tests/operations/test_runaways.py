@@ -3,6 +3,7 @@
 import os
 import subprocess
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -152,12 +153,16 @@ def test_no_process_survives_a_run(shop, sandbox, ending):
     supervisor = process_of(shop, until_waiting(shop))
     servers = shop.until(lambda: [p for p in psutil.process_iter(["cmdline"]) if mark in (p.info["cmdline"] or ())])
     try:
-        supervisor.kill() if ending == "kill" else shop.signal("go")
+        if ending == "kill":
+            supervisor.kill()
+        else:
+            shop.signal("go")
         shop.run(expect=4)
-        shop.until(lambda: all(map(is_gone, servers)), timeout=20)
+        shop.until(lambda: all(map(is_gone, servers)))
     finally:
         for server in servers:
-            is_gone(server) or server.kill()
+            with suppress(psutil.NoSuchProcess):
+                server.kill()
 
 
 def test_a_stranger_with_a_dead_runs_process_id_is_neither_taken_for_it_nor_killed(shop):

@@ -1,4 +1,7 @@
-"""Every command, given bad input or run in bad surroundings. A full disk is in tests/operations/test_full_disk.py."""
+"""Every command, given bad input or run in bad surroundings.
+
+Work on a full disk is in tests/operations/test_full_disk.py.
+"""
 
 import json
 import shlex
@@ -47,6 +50,9 @@ WRITES = {
     "project remove": "spare",
     "backup": "",
     "export": "exported",
+    "init": "",
+    "takeover": "t2",
+    "project try": "shop",
 }
 NEED_NO_LOG = {
     "config get": "max_agents",
@@ -58,10 +64,7 @@ NEED_NO_LOG = {
     "restore": "backup.tar.gz",
 }
 SOUND = READS | WRITES | NEED_NO_LOG
-ONLY_PARSED = (
-    *("demo", "init", "boss", "serve", "takeover", "solve"),
-    *("up", "down", "doctor", "config edit", "project try"),
-)
+ONLY_PARSED = ("demo", "boss", "serve", "solve", "up", "down", "doctor", "config edit")
 """These need a server, an agent, an editor, GitHub or systemd. Their own folders of tests run them."""
 REFUSED = ("run", "approve", "reject", "verdict", "answer")
 """Sound calls that find nothing to act on, and exit with 4."""
@@ -203,3 +206,16 @@ def test_on_a_read_only_disk_a_command_works_or_says_what_it_cannot_write(lived_
 
     expect(outcomes, names_the_home, WRITES)
     expect(outcomes, lambda outcome: outcome.code == 0 or names_the_home(outcome), READS | NEED_NO_LOG)
+
+
+@pytest.mark.slow
+def test_on_a_full_disk_a_command_works_or_says_so_in_a_line(lived_in):
+    (disk := lived_in.folder / "full").mkdir()
+    small = ["bwrap", "--unshare-user", "--dev-bind", "/", "/", "--size", str(4 << 20), "--tmpfs", disk]
+    outcomes = attempt(lived_in, sound(), small, home=disk, full=True)
+
+    def names_the_disk(outcome):
+        return outcome.code == 1 and outcome.is_one_line and ("space" in outcome.errors or str(disk) in outcome.errors)
+
+    expect(outcomes, lambda outcome: outcome.code == 0 or names_the_disk(outcome))
+    expect(outcomes, names_the_disk, ["task add", "config set", "backup"])

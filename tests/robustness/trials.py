@@ -12,7 +12,7 @@ import signal
 import sqlite3
 import sys
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -38,11 +38,19 @@ def state(home):
         return (home / "config.toml").read_text(), log.execute("select max(seq) from events").fetchone()
 
 
-def trial(args, home, copy_of=None, closed_pipe=False, compare=False):
+def fill(path):
+    with suppress(OSError), path.open("ab", buffering=0) as file:
+        while True:
+            file.write(bytes(1 << 16))
+
+
+def trial(args, home, copy_of=None, closed_pipe=False, compare=False, full=False):
     home = Path(home)
     if copy_of:
         shutil.rmtree(home, ignore_errors=True)
-        shutil.copytree(copy_of, home, ignore=shutil.ignore_patterns("wake.pipe", "runs"))
+        shutil.copytree(copy_of, home, ignore=shutil.ignore_patterns("wake.pipe", "runs"), dirs_exist_ok=True)
+    if full:
+        fill(home / "ballast")
     before = compare and state(home)
     with tempfile.TemporaryFile() as errors:
         if not (child := os.fork()):
