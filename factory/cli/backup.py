@@ -8,6 +8,7 @@ import click
 from factory.cli import common
 from factory.cli.output import say
 from factory.desk import backup as backups
+from factory.desk import restore as restoring
 from factory.domain.errors import BadInput
 from factory.host.home import Home
 
@@ -51,7 +52,7 @@ def restore(file: Path) -> None:
     Example:
       factory down; factory restore factory-20270102-030405.tar.gz
     """
-    done = backups.restore(Home.locate(), file)
+    done = restoring.restore(Home.locate(), file)
     say(f"Restored {done.events:,} events. What was replaced is in {done.kept}.")
     if done.landed:
         say(f"Landed since the backup: {', '.join(done.landed)}.")

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from msgspec.structs import asdict, replace
 
 from factory.config.spelling import Key, dotted, nearest, spell
+from factory.domain import paths
 from factory.domain.config import FORGE_TOKENS, AgentRole, Config, ProjectConfig, RoleConfig, RuntimeConfig, Settings
+from factory.domain.errors import BadInput
 from factory.host.home import Home
 
 Roles = dict[AgentRole, RoleConfig]
@@ -33,10 +35,19 @@ def mistakes(config: Config, home: Home) -> Iterator[str]:
         table = dotted(("projects", name))
         if ".." in name or not re.fullmatch(r"\w[\w.-]{0,63}", name, re.ASCII):
             yield f"{table}: a project's name is up to 64 of A-Z, a-z, 0-9 and _, with - or a single . after the first"
-        if not project.repo.strip():
-            yield f"{table}.repo: is blank; expected a path or a git URL"
-        if project.github_api and not re.match(r"https://[^/@]+(/|$)|http://127\.0\.0\.1:\d+(/|$)", project.github_api):
-            yield f"{table}.github_api: expected an https URL, such as https://github.example.com/api/v3"
+        for mistake in _project_mistakes(project):
+            yield f"{table}.{mistake}"
+
+
+def _project_mistakes(project: ProjectConfig) -> Iterator[str]:
+    if not project.repo.strip():
+        yield "repo: is blank; expected a path or a git URL"
+    if project.github_api and not re.match(r"https://[^/@]+(/|$)|http://127\.0\.0\.1:\d+(/|$)", project.github_api):
+        yield "github_api: expected an https URL, such as https://github.example.com/api/v3"
+    try:
+        paths.validate(project.protected)
+    except BadInput as error:
+        yield f"protected: {error}"
 
 
 def _unusable_values(value: object, key: Key) -> Iterator[str]:
@@ -77,8 +88,11 @@ def _runtime_mistakes(name: str, runtime: RuntimeConfig, home: Home) -> Iterator
         yield 'command: names no program; set it first, as in command = ["python3", "agent.py"]'
     if " " in program and not program.startswith("/") and _argument(program, home) == program:
         yield f"command: each argument is a string of its own, as in {spell(program.split())}"
-    for variable in set(runtime.env) & set(FORGE_TOKENS):
-        yield f"env: {variable} would give agents the forge; remove it"
+    for variable in runtime.env:
+        if variable in FORGE_TOKENS:
+            yield f"env: {variable} would give agents the forge; remove it"
+        if variable.startswith("NOMAD_"):
+            yield f"env: {variable} would give agents the cluster; remove it"
     if runtime.fallback == name:
         yield "fallback: names the runtime itself; name another or remove it"
 

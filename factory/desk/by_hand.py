@@ -25,8 +25,6 @@ def revert(desk: Desk, task: Task, reason: str) -> str:
     if task.end != "merged" or not task.merge:
         instead = "nothing of it has landed" if task.end else f"`factory task cancel {task.id}` stops it"
         raise Refused(f"{task.id} has not merged, so there is nothing to revert; {instead}")
-    if task.project not in desk.config.projects:
-        raise BadInput(f"config.toml has no project {task.project}; `factory project add REPO --name {task.project}`")
     repository = desk.world.repository(task.project)
     base, title = repository.fetch(), f"Revert {task.id}: {task.brief.title}"[:MAX_TITLE]
     if not repository.clone.contains(task.merge, base.commit):

@@ -13,6 +13,7 @@ from factory.forges.github.access import Access, SignedInClone
 from factory.forges.github.client import Rejected
 from factory.forges.github.people import People, open_pull, visible
 from factory.forges.github.shapes import Issue, PullRequest
+from factory.host.wake import wake
 from factory.runs.hosted import issues
 from factory.runs.hosted.link import Link
 
@@ -29,24 +30,22 @@ def take_on(desk: Desk, url: str, org: str | None = None) -> str:
         issue = link.client.get("issues.get", Issue, issue_number=number)
     except Rejected:
         raise BadInput(f"{parts[2]} has no issue or pull request {number} that the token can see") from None
-    if issue.number != number:  # The API follows a transfer, and that number means another issue here.
+    if issues.was_transferred(link, number, issue):
         raise Refused(f"that issue was transferred to {issue.html_url}; solve it there")
     if issue.state != "open":
         raise Refused(f"{issue.html_url} is closed; reopen it first")
     desk.adopt_config()
     link.host()
     id = _issue(link, issue, org) if issue.pull_request is None else _pull(desk, link, link.pull_request(number), org)
-    desk.announce()
+    wake(desk.home)
     return id
 
 
 def _project(config: Config, host: str, slug: str) -> str:
     """Only a project's own host is ever called, whatever the URL says."""
     for name, settings in config.projects.items():
-        if settings.on_github and ((access := Access(settings)).host, access.slug.lower()) == (
-            host.lower(),
-            slug.lower(),
-        ):
+        access = Access(settings) if settings.on_github else None
+        if access and (access.host, access.slug.lower()) == (host.lower(), slug.lower()):
             return name
     raise BadInput(f"no project is on {host}/{slug}; `factory project add https://{host}/{slug}` adds it")
 

@@ -64,6 +64,8 @@ def test_a_link_to_nowhere_is_not_the_defaults(home):
         (SHOP + 'check = "make\u00a0test"', "projects.shop.check: has a no-break space"),
         ('nomad_address = "nomad.example.com:4646"', "nomad_address: expected an http or https URL"),
         ('nomad_address = "https://:4646"', "nomad_address: expected an http or https URL"),
+        (SHOP + 'protected = ["app/[post-id]/"]', "projects.shop.protected: `app/[post-id]/` is not a pattern"),
+        ('[runtimes.a]\nenv = ["NOMAD_TOKEN"]', "runtimes.a.env: NOMAD_TOKEN would give agents the cluster"),
         ("runtime = claude", "text goes in quotes"),
         ("max_agents = 2".encode("utf-16"), "save it as UTF-8"),
         ("max_agents = 2".encode("utf-16-le"), "save it as UTF-8"),
