@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-PRIVATE = ("GIT_", "ANTHROPIC_", "CLAUDE", "OPENAI_", "CODEX_", "GH_", "GITHUB_", "XDG_", "FACTORY_")
-LONGEST = ("systemd", "crash", "goals", "projects", "queue", "demo")
+PRIVATE = ("GIT_", "ANTHROPIC_", "CLAUDE", "OPENAI_", "CODEX_", "GH_", "GITHUB_", "NOMAD_", "XDG_", "FACTORY_")
+LONGEST = ("systemd", "nomad", "crash", "goals", "projects", "queue", "demo")
 TOOLCHAINS = {
     # These look under HOME unless they are told where their files are.
     "PYENV_ROOT": [".pyenv"],

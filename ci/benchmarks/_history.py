@@ -12,10 +12,11 @@ import time
 from itertools import cycle, islice
 from pathlib import Path
 
-from factory.demo.history import chores
+from factory.demo.history import routine
 from factory.demo.history.script import Wish
-from factory.demo.history.studio import DAY, HOUR, Studio
+from factory.demo.history.studio import Studio
 from factory.demo.history.work import goal
+from factory.domain.spans import DAY, HOUR
 from factory.host.home import Home
 from factory.host.locks import held
 
@@ -47,7 +48,7 @@ def home(tasks, folder):
 
 
 def build(home, tasks):
-    kinds = [job for job in chores.catalogue() if job.project == "shop"]
+    kinds = [job for job in routine.catalogue() if job.project == "shop"]
     jobs = [
         job._replace(after=f"{job.after}# Edition {n}\n", setbacks=("reviewer", "qa"), denials=10)
         for n, job in enumerate(islice(cycle(kinds), tasks))

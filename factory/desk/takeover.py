@@ -60,7 +60,10 @@ def _saved_after(desk: Desk, task: Task) -> Iterator[Workspace]:
     name = f"{OWNER}-{desk.store.head().seq}"
     with held(desk.home.lock(task.id), wait=True), tempfile.TemporaryDirectory(dir=desk.home.root) as scratch:
         site = assembly.site(desk.world, task.project, task.id, name)._replace(output=Path(scratch, name))
-        with Workspace(cleaner.source(desk.store, desk.world, task), site) as workspace:
+        source = cleaner.source(desk.store, desk.world, task)
+        if not site.workspace.exists():
+            source = assembly.with_saved_commits(source, task, desk.world.repository(task.project).clone)
+        with Workspace(source, site) as workspace:
             yield workspace
             workspace.export()
         cleaner.receive(desk.home, task, site)

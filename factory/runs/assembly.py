@@ -10,6 +10,7 @@ from factory.domain.config import AgentRole, Config
 from factory.domain.project import Project
 from factory.domain.run import Run
 from factory.domain.task import Task
+from factory.git.clone import Clone
 from factory.runs.jobs import AgentJob, CheckJob, Site, Source
 from factory.runs.local import LocalWorld
 from factory.store import Store
@@ -30,6 +31,12 @@ def source(config: Config, project: Project, run: Run, branch: str | None = None
     assert order.base and project.base
     settings = config.projects[project.id]
     return Source(settings, order.sandboxed, order.commit or order.base, order.base, project.base.name, branch)
+
+
+def with_saved_commits(source: Source, task: Task, clone: Clone) -> Source:
+    """For a new checkout. A coder that was cut short on another machine has commits that are not yet the task's."""
+    head = next(filter(None, (clone.saved_head(task.id, run) for run in reversed(task.authors))), None)
+    return replace(source, commit=head) if head and (not task.commit or clone.contains(task.commit, head)) else source
 
 
 def check_job(store: Store, world: LocalWorld, run: Run) -> CheckJob:

@@ -9,6 +9,7 @@ from factory.domain import ids
 from factory.domain.config import ProjectConfig
 from factory.domain.errors import FactoryError
 from factory.domain.run import Run
+from factory.domain.spans import DAY
 from factory.domain.task import Task
 from factory.git.clone import Clone
 from factory.host.home import Home
@@ -22,8 +23,6 @@ from factory.runs.supervisor.output import BUNDLE
 from factory.runs.supervisor.workspace import discard, salvage
 from factory.store import Store
 from factory.store.views import OPEN_GOALS, OPEN_TASKS
-
-DAY = 24 * 3600
 
 
 def open_without_room(home: Home) -> Store:

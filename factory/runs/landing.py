@@ -70,7 +70,7 @@ def _from_events(store: Store, name: str, task_ids: Sequence[str], tree: str) ->
         [store.replay_task(task.id) for task in viewed.tasks],
         [store.replay_goal(goal.id) for goal in viewed.goals],
         [store.replay_run(run.id) for run in viewed.checks],
-        policy.policy if isinstance(policy, facts.PolicySet) else Policy(),
+        policy.policy if policy else Policy(),
         isinstance(store.latest(facts.Frozen, facts.Unfrozen), facts.Frozen),
     )
     if logged != viewed:

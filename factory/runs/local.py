@@ -70,7 +70,9 @@ class LocalWorld:
         return resources.measure(self.home.root)
 
     def workspaces(self) -> Mapping[str, bool]:
-        return {holder: is_held(self.home.lock(holder)) for holder in self.home.workspaces}
+        seen = {holder: is_held(self.home.lock(holder)) for holder in self.home.workspaces}
+        # One that is free may belong to a run that has removed it and ended just now.
+        return {holder: busy for holder, busy in seen.items() if busy or self.home.workspace(holder).exists()}
 
     def progress(self, run: str) -> Progress | None:
         return progress.read(self.home, run)

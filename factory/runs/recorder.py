@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from factory.domain import currency, endings, facts, ids
+from factory.domain import endings, facts, ids
 from factory.domain.change import Change
 from factory.domain.facts import Fact
 from factory.domain.process import Process
@@ -37,7 +37,7 @@ def record(store: Store, id: str, report: Report, result: "Result | None" = None
         outcome, detail = _outcome(run, report)
         work = store.work(run.about.subject) if run.task or run.goal else None
         entries: list[tuple[About, Fact]] = []
-        if work and (why := currency.superseded(run, work, store.project(work.project).policy)):
+        if work and (why := endings.superseded(run, work, store.project(work.project).policy)):
             if outcome not in ("passed", "failed", "limit", "login", "outage"):
                 outcome, detail = "superseded", why
         elif result:
@@ -51,7 +51,7 @@ def record(store: Store, id: str, report: Report, result: "Result | None" = None
 
 def _outcome(run: Run, report: Report) -> tuple[Outcome, str]:
     if report.ending in ("stopped", "lost") and run.stop_asked is not None:
-        return "stuck" if run.detail == currency.OVERTIME else "stopped", run.detail
+        return "stuck" if run.detail == endings.OVERTIME else "stopped", run.detail
     if report.ending == "done" and run.order.recipe:
         failed = [step.summary for step in report.steps if not step.passed]
         if not failed and not set(run.order.recipe.commands) <= {(step.kind, step.command) for step in report.steps}:

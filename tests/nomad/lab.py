@@ -9,19 +9,29 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
+import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from tests.support.factory import FACTORY, Shop
+import psutil
+
+from tests.support.factory import AGENT, FACTORY, Shop
 
 SERVER = "10.0.0.1"
 SLOT_MB = 1000
 NAMESPACE = "factory"
 MANUAL = Path(__file__).parents[2] / "docs/scaling.md"
 PROGRAM = Path(sys.executable).with_name("factory-worker")
+LISTEN = f"""
+import socket
+listener = socket.create_server(("{SERVER}", 0))
+socket.send_fds(socket.socket(fileno=0), [b"!"], [listener.fileno()])
+"""
 
 
 def until(condition, timeout=120):
@@ -30,6 +40,20 @@ def until(condition, timeout=120):
         assert time.monotonic() < deadline, "the lab is still waiting"
         time.sleep(0.1)
     return found
+
+
+def _forward(listener, port):
+    def pump(source, sink):
+        with suppress(OSError), source:
+            while data := source.recv(1 << 16):
+                sink.sendall(data)
+            sink.shutdown(socket.SHUT_RDWR)
+
+    with suppress(OSError):
+        while True:
+            ends = listener.accept()[0], socket.create_connection(("127.0.0.1", port))
+            for pair in (ends, ends[::-1]):
+                threading.Thread(target=pump, args=pair, daemon=True).start()
 
 
 class Lab(ExitStack):
@@ -64,6 +88,16 @@ class Lab(ExitStack):
         enter = ["nsenter", f"--target={of}", "--net"] if of else []
         argv = [*self.inside, *enter, "ip", "-batch", "-"]
         subprocess.run(argv, input="\n".join(commands), text=True, check=True, env={"PATH": self._path})
+
+    def expose(self, url):
+        """The URL at which workers reach a server on the test's own loopback."""
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            subprocess.run([*self.inside, sys.executable, "-c", LISTEN], stdin=theirs, check=True)
+            listener = self.enter_context(socket.socket(fileno=socket.recv_fds(ours, 1, 1)[1][0]))
+        self.callback(listener.shutdown, socket.SHUT_RDWR)
+        threading.Thread(target=_forward, args=(listener, urlsplit(url).port), daemon=True).start()
+        return f"http://{SERVER}:{listener.getsockname()[1]}"
 
     # The server
 
@@ -174,6 +208,12 @@ class Lab(ExitStack):
         return self.enter_context(shop)
 
 
+def _is_agent(process):
+    with suppress(psutil.Error):
+        return process.cmdline()[1:4] == ["-I", "-S", str(AGENT)]
+    return False
+
+
 class Worker:
     def __init__(self, lab, name, address, slots, program, env):
         self.lab, self.name, self.folder = lab, name, lab.folder / name
@@ -219,6 +259,18 @@ class Worker:
     def until(self, status):
         """A ready worker has reported its driver too."""
         until(lambda: (node := self.node).get("Status") == status and (node["Drivers"] or {}).get("raw_exec"))
+
+    def take_work(self, willing):
+        self.lab.nomad("node", "eligibility", "-enable" if willing else "-disable", self.node["ID"])
+
+    def workspaces(self):
+        return sorted(path.name for path in self.home.glob("coordinators/*/*/work/*"))
+
+    def agents(self):
+        """The scripted agents that are alive in it."""
+        with suppress(psutil.Error):
+            return [each for each in psutil.Process(self.pid).children(recursive=True) if _is_agent(each)]
+        return []
 
     def cut_off(self):
         self.lab.ip(f"link set {self.name} down")

@@ -5,7 +5,6 @@ import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from time import sleep
 from urllib.parse import urlsplit
 
 import msgspec
@@ -18,7 +17,7 @@ from factory.domain.text import counted
 from factory.host.nomad.api import Nomad
 from factory.host.nomad.shapes import Node, Token
 from factory.runs.cluster import placement, protocol
-from factory.runs.cluster.line import POLL, Line
+from factory.runs.cluster.line import Line
 from factory.runs.jobs import Report
 from factory.runs.supervisor.ending import Halt, Stop
 
@@ -87,5 +86,5 @@ def _inspect(config: Config, node: Node) -> Report:
         line.greeting()
         line.put(protocol.INSPECTION, msgspec.json.encode(protocol.Inspection(runtimes, config.sandbox == "on")))
         while protocol.REPORT not in line.look():
-            sleep(POLL)
+            line.pause()
         return line.record(protocol.REPORT, Report)

@@ -152,7 +152,6 @@ def _upgrade(desk: Desk, before: Installation, tell: Tell) -> None:
         (draft := file.with_suffix(".new")).unlink(missing_ok=True)
         backup(home, draft)
         tell(f"Backed up to {draft.replace(file)}, for `factory restore`.")
-        desk.store.rebuild()
 
 
 def _choose_port(home: Home, wanted: int | None, before: Installation | None) -> int:

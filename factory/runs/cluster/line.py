@@ -22,10 +22,11 @@ from factory.runs.supervisor.ending import Halt, Stop
 
 T = TypeVar("T")
 
-POLL = 0.25
 MAX_RECORD = 16 << 20
 """Bytes."""
 
+_QUIET = 2
+"""Seconds without news after which Nomad is asked whether the worker is still there."""
 _OUTBOX = f"{TASK}/local/{protocol.OUTBOX}"
 # A stream that breaks looks like the end of the input, so a file gets its name only at its full size.
 _PUT = f'cd "$NOMAD_TASK_DIR/{protocol.INBOX}" && cat >"$$" && [ "$(wc -c <"$$")" -eq "$2" ] && mv "$$" "$1"'
@@ -37,13 +38,13 @@ class Line:
         self.files: dict[str, File] = {}
         """The worker's outbox, as last seen."""
         self._nomad, self._job, self._id, self._stop = nomad, job, allocation.id, stop
-        self._sent = monotonic()
+        self._opened = self._sent = self._seen = monotonic()
         self._greeted = False
 
     def greeting(self) -> Greeting:
         while not self.look().keys() & {protocol.GREETING, protocol.REPORT}:
             self._stop.check()
-            sleep(POLL / 3)
+            self.pause()
         if protocol.GREETING not in self.files:
             raise FactoryError(self.record(protocol.REPORT, Report).detail)
         theirs, ours = self.record(protocol.GREETING, Greeting), protocol.release()
@@ -57,10 +58,17 @@ class Line:
         before = self.files
         listing = self._patiently(lambda: self._nomad.get(f"client/fs/ls/{self._id}", list[File], path=_OUTBOX))
         self.files = {file.name: file for file in listing}
-        if self.files == before:
+        if self.files != before:
+            self._seen = monotonic()
+        elif monotonic() - self._seen > _QUIET:
             self._require_alive()
+            self._seen = monotonic()
         self._renew_lease()
         return self.files
+
+    def pause(self) -> None:
+        """Between two looks. The longer a run has taken, the less a moment more matters."""
+        sleep(min(0.05 + (monotonic() - self._opened) / 20, 0.5))
 
     def put(self, name: str, content: IO[bytes] | bytes) -> None:
         file = io.BytesIO(content) if isinstance(content, bytes) else content
@@ -124,7 +132,7 @@ class Line:
                 self._stop.check()
                 if monotonic() > deadline:
                     raise Halt("lost", f"It could not be reached for {LEASE} s. {error}") from error
-                sleep(POLL)
+                self.pause()
 
     def _require_alive(self) -> None:
         with suppress(Unanswered):

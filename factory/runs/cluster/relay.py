@@ -2,10 +2,9 @@
 
 import tempfile
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
-from itertools import takewhile
 from pathlib import Path
-from time import sleep
 
 from msgspec.structs import replace
 
@@ -16,9 +15,9 @@ from factory.domain.task import Task
 from factory.git import bundle as bundles
 from factory.host.nomad import shapes
 from factory.host.nomad.api import Nomad, Unanswered
-from factory.runs import cleaner
+from factory.runs import assembly, cleaner
 from factory.runs.cluster import parcel, placement, protocol
-from factory.runs.cluster.line import POLL, Line
+from factory.runs.cluster.line import Line
 from factory.runs.cluster.mirror import Mirror
 from factory.runs.cluster.protocol import Greeting
 from factory.runs.jobs import AgentJob, Job, Listener, Report
@@ -26,6 +25,9 @@ from factory.runs.local import LocalWorld
 from factory.runs.supervisor.ending import Stop
 from factory.runs.supervisor.output import BUNDLE, cleaned
 from factory.store import Store
+
+SHUNNED = 120
+"""Seconds for which a worker that could not start an agent is passed over."""
 
 
 class Relay:
@@ -37,10 +39,9 @@ class Relay:
         self._clone, self._secrets = repository.clone, repository.secrets
         self._mirror, self._stop = Mirror(self._folder, listener, self._secrets), Stop()
         self._coordinator = store.value("select hash from events where seq = 1")[:8]
+        self._prefix = f"factory-{self._coordinator}-"
+        self._last_worker = _last_worker(store, run)
         self._worker: Worker | None = None
-        siblings = store.views.where(Run, "task = ?" if run.task else "goal = ? and +task is null", run.about.subject)
-        self._earlier = [each for each in reversed(siblings) if each.worker and each.ended]
-        """This work's runs on workers, newest first."""
 
     def report(self, job: Job) -> Report:
         """Never raises."""
@@ -69,49 +70,39 @@ class Relay:
                 return self._collect(line, leftovers)
 
     def _request(self) -> placement.Request:
-        run, limits, last = self._run, self._config.limits, self._last_worker()
-        unfit = takewhile(lambda each: each.outcome == "fault" and not each.usage.tokens, self._earlier)
+        limits, last = self._config.limits, self._last_worker
         return placement.Request(
-            f"factory-{self._coordinator}-{run.id}",
-            (self._coordinator, self._project, run.id),
+            self._prefix + self._run.id,
+            (self._coordinator, self._project, self._run.id),
             limits.run_memory_mb,
             patience=60 * limits.run_minutes / 2,  # The wait is not the agent's doing, so it must not end in overtime.
             rather=last.node if last else None,
-            avoid=tuple(sorted({each.worker.node for each in unfit if each.worker})),
+            avoid=_unfit_nodes(self._store),
         )
-
-    def _last_worker(self) -> Worker | None:
-        """Where the coder's or the boss's workspace and conversation are."""
-        return next((each.worker for each in self._earlier if each.holder == self._run.holder), None)
 
     def _cancel_orphans(self, nomad: Nomad) -> None:
         """Jobs whose relay was killed. One of them may be in the workspace that this run needs."""
-        prefix = f"factory-{self._coordinator}-"
         with suppress(Unanswered):
-            jobs = nomad.get("jobs", list[shapes.Job], prefix=prefix)  # Before the log: a job follows its run.
-            for id in {job.id for job in jobs} - {prefix + run.id for run in self._store.active_runs()}:
+            jobs = nomad.get("jobs", list[shapes.Job], prefix=self._prefix)  # Before the log: a job follows its run.
+            for id in {job.id for job in jobs} - {self._prefix + run.id for run in self._store.active_runs()}:
                 placement.cancel(nomad, id)
 
     def _send(self, line: Line, job: Job, theirs: Greeting) -> Iterable[str]:
         """Returns the workspaces that the worker is told to clear."""
-        at_home = line.worker == self._last_worker() and self._run.holder in theirs.workspaces
+        at_home = line.worker == self._last_worker and self._run.holder in theirs.workspaces
         if isinstance(job, AgentJob) and not at_home:
-            job = replace(job, session=None, source=replace(job.source, commit=self._latest_commit(job)))
+            task = self._store.task(self._run.about.subject) if self._run.role == "coder" else None
+            source = assembly.with_saved_commits(job.source, task, self._clone) if task else job.source
+            job = replace(job, source=source, session=None)
         spare = sorted(theirs.workspaces - cleaner.wanted(self._store))
         leftovers = {holder: self._saved_up_to(holder) for holder in spare}
-        with tempfile.TemporaryFile(dir=self._folder) as file:
-            parcel.pack(self._clone, self._run, job, leftovers, theirs, file)
+        with tempfile.TemporaryFile(dir=self._folder) as file, ThreadPoolExecutor(1) as aside:
+            packing = aside.submit(parcel.pack, self._clone, self._run, job, leftovers, theirs, file)
+            while wait([packing], timeout=1).not_done:  # A long history can take longer than the worker's lease.
+                line.look()
+            packing.result()
             line.put(protocol.PARCEL, file)
         return leftovers
-
-    def _latest_commit(self, job: AgentJob) -> str:
-        """A coder that was cut short on another machine has commits that are saved, but not yet the task's."""
-        run = self._run
-        if run.role != "coder" or not run.task:
-            return job.source.commit
-        task = self._store.task(run.task)
-        head = next(filter(None, (self._clone.saved_head(task.id, each) for each in reversed(task.authors))), None)
-        return head if head and (not task.commit or self._clone.contains(task.commit, head)) else job.source.commit
 
     def _saved_up_to(self, holder: str) -> str | None:
         if ids.kind_of(holder) != "task":
@@ -129,7 +120,7 @@ class Relay:
             if self._stop.requested and not stopping:
                 line.ask_to_stop()
                 stopping = True
-            sleep(POLL)
+            line.pause()
         line.look()  # A listing is not atomic, so only the next one is sure to have everything.
         self._mirror.catch_up(line)
 
@@ -149,3 +140,18 @@ class Relay:
         with (draft := self._folder / "download").open("wb") as file:
             file.writelines(line.whole(name, bundles.MAX_BYTES))
         return draft.replace(self._folder / name)
+
+
+def _last_worker(store: Store, run: Run) -> Worker | None:
+    """Where a coder's or a boss's workspace and conversation are."""
+    if run.holder == run.id:
+        return None
+    earlier = store.views.where(Run, f"{'task' if run.task else 'goal'} = ? and +role = ?", run.holder, run.role)
+    return next((each.worker for each in reversed(earlier) if each.worker), None)
+
+
+def _unfit_nodes(store: Store) -> tuple[str, ...]:
+    """A broken worker is always the one with room, so it would be given every task's retries."""
+    recent = sorted(store.views.where(Run, "ended > ?", store.clock() - SHUNNED), key=lambda run: run.ended or 0)
+    latest = {run.worker.node: run for run in recent if run.worker}
+    return tuple(node for node, run in latest.items() if run.outcome == "fault" and not run.usage.tokens)

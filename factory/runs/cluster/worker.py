@@ -79,11 +79,11 @@ class Mailbox:
             self._heard += 1
         return new
 
-    def stop_when_forgotten(self, lease: float = protocol.LEASE) -> None:
+    def stop_when_forgotten(self) -> None:
         """A task outlives its relay, and even Nomad's own client. No agent may go on spending for nobody."""
         latest, since = 0, time.monotonic()
-        while time.monotonic() - since < lease:
-            time.sleep(lease / 30)
+        while time.monotonic() - since < protocol.LEASE:
+            time.sleep(protocol.LEASE / 30)
             with suppress(FileNotFoundError):  # A draft got its name meanwhile.
                 if (newest := max((path.stat().st_mtime_ns for path in self.inbox.iterdir()), default=0)) != latest:
                     latest, since = newest, time.monotonic()

@@ -15,13 +15,14 @@ from pathlib import Path, PurePath
 import msgspec
 
 from factory.domain.record import Record
+from factory.domain.spans import WEEK
 from factory.git.process import Git, in_folder, isolated_environment
 from factory.host.locks import held
 from factory.runs.supervisor import files
 from factory.runs.supervisor.ending import POLL, Stop
 
 MAX_ENTRIES = 3
-MAX_AGE = 7 * 86400
+MAX_AGE = WEEK
 """Seconds. Toolchains and unpinned dependencies move on."""
 
 MANIFEST = re.compile(
