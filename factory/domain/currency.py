@@ -1,2 +1,0 @@
-from factory.domain.endings import OVERTIME as OVERTIME
-from factory.domain.endings import superseded as superseded
