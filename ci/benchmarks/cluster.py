@@ -3,11 +3,11 @@
 The cluster is the tests' own: a real Nomad with ACLs and TLS, and workers of 4 slots in network namespaces, all on this
 machine's cores. Each agent waits 10 s and then answers. The clock runs over one `factory run` that merges 24 tasks.
 
-Then eight coders print a line a second for 20 s, while their relays and Nomad's server are measured. A relay's memory is
-what it shares with no other process.
+Then eight coders print a line a second for 20 s, while their relays and Nomad's server are measured. A relay's memory
+is what it shares with no other process.
 
-Last, the simulation keeps that many agents at work with no faults, and the real tick follows each run's end. Git and the
-disk are not in that figure.
+Last, the simulation keeps that many agents at work with no faults, and the real tick follows each run's end. Git and
+the disk are not in that figure.
 """
 
 import statistics
