@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from factory.domain.errors import BadInput
+
 
 class Home(NamedTuple):
     root: Path
@@ -11,7 +13,11 @@ class Home(NamedTuple):
     @classmethod
     def locate(cls) -> "Home":
         data = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share")
-        return cls(Path(os.environ.get("FACTORY_HOME") or data / "factory").expanduser().resolve())
+        named = Path(os.environ.get("FACTORY_HOME") or data / "factory")
+        try:
+            return cls(named.expanduser().resolve())
+        except RuntimeError:  # There is no such user, or the links form a loop.
+            raise BadInput(f"The factory's home, {named}, leads nowhere. Set FACTORY_HOME to a folder.") from None
 
     def create(self) -> None:
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)

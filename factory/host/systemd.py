@@ -20,7 +20,7 @@ _PATIENCE = 120
 
 def has_manager() -> bool:
     runtime = os.environ.get("XDG_RUNTIME_DIR")
-    return bool(runtime) and Path(runtime or "", "systemd/private").is_socket()
+    return bool(runtime and Path(runtime, "systemd/private").is_socket())
 
 
 def unit(home: Home, part: str) -> str:

@@ -38,5 +38,5 @@ def credentials(config: RuntimeConfig | None = None) -> list[str]:
 
     config = config or RuntimeConfig()
     passed = [name for name in config.env if any(word in name.upper() for word in _SECRET_WORDS)]
-    names = dict.fromkeys([*passed, config.key_env or "", *VARIABLES, *DEFAULTS.values(), *FORGE_TOKENS])
+    names = dict.fromkeys([*passed, config.key_env or "", *VARIABLES, *DEFAULTS.values(), *FORGE_TOKENS, "NOMAD_TOKEN"])
     return [value for name in names if (value := os.environ.get(name, "").strip())]

@@ -16,13 +16,12 @@ from acp.client.connection import ClientSideConnection
 from factory.domain.transcript import Entry
 from factory.domain.usage import Usage
 from factory.guard.policy import ToolCall
-from factory.host.sandbox import Box
+from factory.host.sandbox import DUMMY_KEY, Box
 from factory.runtimes import opencode, requirements
-from factory.runtimes.adapter import Adapter, briefing, launcher, result_in
+from factory.runtimes.adapter import Adapter, briefing, result_in
 from factory.runtimes.base import Reply, RuntimeFailure, Turn
 from factory.runtimes.failure import Cause
-from factory.runtimes.keys import DUMMY
-from factory.runtimes.process import started
+from factory.runtimes.process import launcher, started
 from factory.runtimes.watch import Watch
 
 ENDPOINTS = {"ANTHROPIC": "ANTHROPIC_BASE_URL", "OPENAI": "OPENAI_BASE_URL", "GEMINI": "GOOGLE_GEMINI_BASE_URL"}
@@ -35,7 +34,7 @@ _NO_PROGRAM = re.compile(r"(cd|export|unset)( +[\w./~=:-]+)*")
 
 class Acp(Adapter):
     async def talk(self, turn: Turn, box: Box, watch: Watch) -> Reply:
-        env = {f"{provider}_API_KEY": DUMMY for provider in ENDPOINTS}
+        env = {f"{provider}_API_KEY": DUMMY_KEY for provider in ENDPOINTS}
         env |= dict.fromkeys(ENDPOINTS.values(), box.model_url or "")
         launch = opencode.launch(turn, box) if requirements.is_opencode(self.config) else launcher(box, env)
         async with started(box, [launch, *self.command]) as process:

@@ -5,20 +5,19 @@ import re
 import shlex
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, nullcontext, suppress
-from pathlib import Path
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from typing import Any, Literal
 
 from factory.assets import ASSETS
 from factory.domain.config import RuntimeConfig
 from factory.domain.transcript import Entry
 from factory.guard import service
-from factory.host.sandbox import Box
+from factory.host.sandbox import Box, ModelEndpoint
 from factory.runtimes import installation, keys, requirements
 from factory.runtimes.base import Needs, Observer, Reply, RuntimeFailure, Turn
 from factory.runtimes.failure import overspent
-from factory.runtimes.process import AgentProcess, share
+from factory.runtimes.process import AgentProcess, json_object
 from factory.runtimes.tap import Tap
 from factory.runtimes.watch import Watch
 
@@ -40,7 +39,7 @@ class Adapter(ABC):
     def __init__(self, config: RuntimeConfig) -> None:
         self.config = config
         self.command = requirements.command(config)
-        self._tap: Tap | None = None
+        self._tap = Tap()
 
     @abstractmethod
     async def talk(self, turn: Turn, box: Box, watch: Watch) -> Reply:
@@ -48,12 +47,11 @@ class Adapter(ABC):
 
     def needs(self, turn: Turn) -> Needs:
         requirements.check(self.config)
-        if url := requirements.api(self.config):
-            self._tap = Tap(url, keys.find(self.config))
+        url = requirements.api(self.config)
         return Needs(
             readable=(*installation.readable(self.command), HOOK),
             env=installation.variables(self.config.env),
-            model=self._tap.endpoint if self._tap else None,
+            model=ModelEndpoint(url, keys.find(self.config), self._tap) if url else None,
         )
 
     async def converse(self, turn: Turn, box: Box, observer: Observer) -> Reply:
@@ -65,9 +63,9 @@ class Adapter(ABC):
             text = turn.text if turn.session else turn.whole_text
             observer.record(Entry(kind, text))
             watch = Watch(turn, observer, self.config.prices.get(turn.model or ""), keys.variable(self.config))
+            self._tap.listen(watch.hear)
             try:
-                with self._tap.open(watch.hear) if self._tap else nullcontext():
-                    reply = await watch.over(self.talk(turn._replace(text=text), box, watch))
+                reply = await watch.over(self.talk(turn._replace(text=text), box, watch))
             except RuntimeFailure as failure:
                 if not turn.session or watch.began or failure.ending != "fault":
                     raise
@@ -89,22 +87,11 @@ def briefing(turn: Turn, box: Box) -> str:
 def result_in(words: str) -> dict[str, Any] | None:
     """The object that ends an agent's words. One that it quotes on the way is no result."""
     words = words.rstrip().removesuffix("```")
-    for start in [found.start(1) for found in re.finditer(r"(?:^|```json *)(\{)", words, re.MULTILINE)][-MAX_OBJECTS:]:
-        with suppress(ValueError, RecursionError):
-            return dict(json.loads(words[start:]))
+    starts = [found.start(1) for found in re.finditer(r"(?:^|```json *)(\{)", words, re.MULTILINE)]
+    for start in starts[-MAX_OBJECTS:]:
+        if (result := json_object(words[start:])) is not None:
+            return result
     return None
-
-
-def launcher(box: Box, env: Mapping[str, str], files: Mapping[Path, str] = {}) -> str:
-    """A script that sets these variables, writes these files anew and runs its arguments.
-
-    The files are written from the inside, where a link that an agent left in their place leads nowhere new.
-    """
-    lines = ["#!/bin/sh", "set -e", *(shlex.join(["export", f"{name}={value}"]) for name, value in env.items())]
-    for path, text in files.items():
-        steps = ["mkdir", "-p", path.parent], ["rm", "-rf", path], ["cp", share(box, path.name, text), path]
-        lines += [shlex.join(map(str, step)) for step in steps]
-    return share(box, "launch", "\n".join([*lines, 'exec "$@"\n']))
 
 
 @asynccontextmanager
@@ -124,9 +111,5 @@ async def events(process: AgentProcess, prompt: str) -> AsyncIterator[dict[str, 
     process.stdin.write(prompt.encode(errors="replace"))
     process.stdin.close()
     async for line in process.lines():
-        try:
-            event = json.loads(line)
-        except ValueError:
-            continue
-        if isinstance(event, dict):
+        if event := json_object(line):
             yield event

@@ -4,11 +4,10 @@ import tomlkit
 
 from factory.domain.transcript import Entry
 from factory.guard.policy import ToolCall
-from factory.host.sandbox import Box
-from factory.runtimes.adapter import HOOK_SECONDS, Adapter, briefing, events, hook, launcher, result_in
+from factory.host.sandbox import DUMMY_KEY, Box
+from factory.runtimes.adapter import HOOK_SECONDS, Adapter, briefing, events, hook, result_in
 from factory.runtimes.base import Reply, RuntimeFailure, Turn
-from factory.runtimes.keys import DUMMY
-from factory.runtimes.process import AgentProcess, started
+from factory.runtimes.process import AgentProcess, launcher, started
 from factory.runtimes.watch import Watch
 
 UNWANTED = (
@@ -71,7 +70,7 @@ def _settings(turn: Turn, box: Box, guard: str) -> str:
         "name": "factory",
         "base_url": box.model_url,
         "wire_api": "responses",
-        "http_headers": {"Authorization": f"Bearer {DUMMY}"},
+        "http_headers": {"Authorization": f"Bearer {DUMMY_KEY}"},
         "request_max_retries": 2,
         "stream_max_retries": 1,
     }

@@ -8,6 +8,7 @@ import msgspec
 
 from factory.domain.config import Price, RuntimeConfig
 from factory.domain.record import Record
+from factory.domain.spans import DAY
 from factory.domain.text import shorten
 from factory.domain.transcript import Entry
 from factory.domain.usage import Usage
@@ -27,7 +28,7 @@ class Unavailable(Record, frozen=True):
 
     unavailable: Literal["limit", "login", "outage"]
     reason: str = "it gave no reason"
-    retry_after: Annotated[float, msgspec.Meta(gt=0, le=31 * 86400)] | None = None
+    retry_after: Annotated[float, msgspec.Meta(gt=0, le=31 * DAY)] | None = None
 
 
 class Command:
@@ -36,11 +37,10 @@ class Command:
 
     def needs(self, turn: Turn) -> Needs:
         config, key = self._config, keys.find(self._config)
-        headers = {"authorization": f"Bearer {key}"} if key else {}
         return Needs(
             readable=installation.readable(config.command),
             env=installation.variables(config.env),
-            model=ModelEndpoint(config.base_url, headers) if config.base_url else None,
+            model=ModelEndpoint(config.base_url, key) if config.base_url else None,
         )
 
     async def converse(self, turn: Turn, box: Box, observer: Observer) -> Reply:

@@ -9,9 +9,9 @@ from factory.domain.usage import Usage
 from factory.guard.policy import ToolCall
 from factory.host.sandbox import Box
 from factory.runtimes import keys
-from factory.runtimes.adapter import HOOK_SECONDS, Adapter, briefing, events, hook, launcher, python, result_in
+from factory.runtimes.adapter import HOOK_SECONDS, Adapter, briefing, events, hook, python, result_in
 from factory.runtimes.base import Needs, Reply, RuntimeFailure, Turn
-from factory.runtimes.process import AgentProcess, share, started
+from factory.runtimes.process import AgentProcess, launcher, share, started
 from factory.runtimes.refusals import Refusal
 from factory.runtimes.watch import Watch
 

@@ -5,7 +5,6 @@ import os
 from factory.domain.config import RuntimeConfig
 from factory.runtimes.failure import RuntimeFailure
 
-DUMMY = "added-outside-the-sandbox"
 DEFAULTS = {"codex": "OPENAI_API_KEY", "cursor": "CURSOR_API_KEY"}
 
 

@@ -2,10 +2,9 @@
 
 import json
 
-from factory.host.sandbox import Box
-from factory.runtimes.adapter import launcher
+from factory.host.sandbox import DUMMY_KEY, Box
 from factory.runtimes.base import RuntimeFailure, Turn
-from factory.runtimes.keys import DUMMY
+from factory.runtimes.process import launcher
 
 _OFF = ("AUTOUPDATE", "CLAUDE_CODE", "EXTERNAL_SKILLS", "LSP_DOWNLOAD", "MODELS_FETCH", "PROJECT_CONFIG")
 
@@ -24,7 +23,7 @@ def _environment(turn: Turn, box: Box) -> dict[str, str]:
         "model": turn.model,
         "small_model": turn.model,
         "enabled_providers": [provider],
-        "provider": {provider: {"options": {"baseURL": box.model_url, "apiKey": DUMMY}, "models": {model: {}}}},
+        "provider": {provider: {"options": {"baseURL": box.model_url, "apiKey": DUMMY_KEY}, "models": {model: {}}}},
         # The guard knows which folders a role may use, and is asked about the call itself.
         "permission": {"*": "deny", "external_directory": "allow", **dict.fromkeys(asked, "ask")},
         "agent": {"title": {"disable": True}},

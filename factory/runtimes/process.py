@@ -1,18 +1,22 @@
 """An agent's process in its sandbox."""
 
 import asyncio
+import json
 import os
+import shlex
 import signal
 from asyncio.subprocess import PIPE, SubprocessStreamProtocol
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
 
 from factory.host.sandbox import SERVICES_FAILED, Box
 from factory.runtimes.failure import RuntimeFailure
 
 MAX_LINE = 32 * 2**20
 """Bytes in one line of an agent's protocol, which may hold an image."""
-GRACE = 2
+GRACE = 4
 """Seconds that an agent has to end by itself when it is asked to."""
 _LAST_WORDS = 2000
 _BUFFER = 2**18
@@ -127,3 +131,22 @@ def share(box: Box, name: str, text: str) -> str:
     host.write_text(text, encoding="utf-8")
     host.chmod(0o700)
     return str(inside)
+
+
+def launcher(box: Box, env: Mapping[str, str], files: Mapping[Path, str] = {}) -> str:
+    """A script that sets these variables, writes these files anew and runs its arguments.
+
+    The files are written from the inside, where a link that an agent left in their place leads nowhere new.
+    """
+    lines = ["#!/bin/sh", "set -e", *(shlex.join(["export", f"{name}={value}"]) for name, value in env.items())]
+    for path, text in files.items():
+        steps = ["mkdir", "-p", path.parent], ["rm", "-rf", path], ["cp", share(box, path.name, text), path]
+        lines += [shlex.join(map(str, step)) for step in steps]
+    return share(box, "launch", "\n".join([*lines, 'exec "$@"\n']))
+
+
+def json_object(text: str | bytes) -> dict[str, Any] | None:
+    with suppress(ValueError, RecursionError):
+        if isinstance(value := json.loads(text), dict):
+            return value
+    return None

@@ -20,7 +20,6 @@ MAX_REFUSALS = 3
 """In a row. The factory backs off by itself, and holds no slot while it waits."""
 LONGEST_WAIT = 30
 """Seconds that an agent may wait for a limit to reset."""
-LOOKING = ("Read", "Grep", "Glob")
 MAKE_WAY = (
     "This call did not run, because the owner has a message for you. End your turn now, and you will be given it."
 )
@@ -36,8 +35,8 @@ class Watch:
         """The owner's. These CLIs take none within a turn, so the agent is asked to end it."""
         self._key_variable = key_variable
         self._refusals: list[Refusal] = []
-        self._permits = Counter[bool]()
-        """Allowed calls that have not run yet, by whether they only look."""
+        self._permits = Counter[str]()
+        """Allowed calls that have not run yet, by their effect."""
         self._failure: asyncio.Future[RuntimeFailure] = asyncio.get_running_loop().create_future()
 
     async def over(self, conversation: Coroutine[Any, Any, Reply]) -> Reply:
@@ -93,13 +92,14 @@ class Watch:
             if not (decision := self._decide(part)).allowed:
                 self.observer.record(Entry("denial", decision.reason, call.tool))
                 return decision
-        self._permits[call.tool in LOOKING] += 1
+        self._permits[_effect(call.tool)] += 1
         return decision
 
     def ran(self, tool: str) -> None:
         """CLIs drop a hook without a word, so every call that runs must use up one that the guard allowed."""
-        self._permits[tool in LOOKING] -= 1
-        if self._permits[tool in LOOKING] < 0:
+        if self._permits[_effect(tool)]:
+            self._permits[_effect(tool)] -= 1
+        else:
             self.unguarded(tool)
 
     def unguarded(self, tool: str) -> None:
@@ -116,3 +116,8 @@ class Watch:
             except Exception as error:
                 self.stop(broken_guard(error))
         return Decision(False, str(self._failure.result()))
+
+
+def _effect(tool: str) -> str:
+    """A CLI's hook and its events may name one call differently, so calls are matched only this far."""
+    return "looks" if tool in ("Read", "Grep", "Glob") else "acts"

@@ -2,7 +2,9 @@
 
 import asyncio
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+import psutil
 
 from factory import runtimes
 from factory.domain.config import RuntimeConfig
@@ -49,6 +51,7 @@ class Bench:
         defaults = {"packet": PACKET, "allowance": Allowance(5, 10**6), "tools": ("Bash", "Read", "Edit", "Write")}
         turn = Turn(text=text, **{"patience": 30, **defaults, **terms})
         runtime = runtimes.load(self.config)
+        self._strangers = set(psutil.Process().children())
 
         async def converse(box):
             self.inbox = asyncio.Queue()
@@ -61,9 +64,30 @@ class Bench:
         with self._box(runtime.needs(turn)) as box:
             return asyncio.run(converse(box))
 
-    async def appearance(self, name):
-        while not (self.checkout / name).exists():
+    async def until(self, condition):
+        while not condition():
             await asyncio.sleep(0.01)
+
+    async def appearance(self, name):
+        await self.until((self.checkout / name).exists)
+
+    def has_saved_the_conversation(self):
+        """Claude Code and Codex write it down in the background."""
+        return any(PACKET.prompt.encode() in log.read_bytes() for log in self.workspace.glob("agent/**/*.jsonl"))
+
+    def processes(self):
+        """Those of the running turn, and none that another test's fixture has started."""
+        found = set(psutil.Process().children()) - self._strangers
+        for child in list(found):
+            with suppress(psutil.NoSuchProcess):
+                found.update(child.children(recursive=True))
+        return found
+
+    def kill(self, name):
+        for process in self.processes():
+            with suppress(psutil.NoSuchProcess):
+                if process.name() == name:
+                    process.kill()
 
     @contextmanager
     def _box(self, needs):

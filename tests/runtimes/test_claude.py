@@ -1,22 +1,22 @@
-import asyncio
 import json
 import socket
 import subprocess
 import sys
+import threading
 import time
 
-import psutil
 import pytest
 from msgspec.structs import replace
 
 from factory import runtimes
-from factory.demo.model import bash, call, error, overloaded, rate_limited, result, steps, subscription_limit
+from factory.demo.model import bash, call, error, result, steps
 from factory.domain import results
 from factory.domain.config import RuntimeConfig
 from factory.domain.usage import Window
 from factory.guard.roles import load_role, role_names
 from factory.runtimes.base import RuntimeFailure
 from factory.runtimes.claude import program
+from tests.demo.refusals import overloaded, rate_limited, subscription_limit, with_window
 from tests.runtimes.bench import KEY, PACKET
 
 DONE = result(summary="done")
@@ -96,12 +96,20 @@ def test_a_slow_command_gives_way_after_the_turns_patience(bench):
 
 
 def test_a_message_that_crosses_with_the_result_is_answered(bench):
-    bench.model.script = lambda conversation: result(summary=conversation.prompt.strip()).after(0.3)
+    asked, told = threading.Event(), threading.Event()
+
+    def script(conversation):
+        asked.set()
+        told.wait(60)
+        return result(summary=conversation.prompt.strip()).after(0.3)
 
     async def tell(turn):
-        while not bench.model.requests:
-            await asyncio.sleep(0.01)
+        await bench.until(asked.is_set)
         bench.inbox.put_nowait("Use tabs.")
+        await bench.until(lambda: bench.texts("message"))
+        told.set()
+
+    bench.model.script = script
 
     assert bench.run(meanwhile=tell).result == {"summary": "Use tabs."}
     assert replace(bench.usage, usd=None) == bench.model.usage
@@ -113,6 +121,7 @@ def test_the_owners_message_reaches_a_working_agent(bench):
     async def tell(turn):
         await bench.appearance("started")
         bench.inbox.put_nowait("Use tabs.")
+        await bench.until(lambda: bench.texts("message"))
         (bench.checkout / "told").touch()
 
     assert bench.run(meanwhile=tell).result == {"summary": "done"}
@@ -124,7 +133,7 @@ def test_a_subscriptions_limit_gives_its_reset_and_the_same_conversation_resumes
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", KEY)
     reset = int(time.time()) + 3600
-    bench.model.script = steps(bash("true").using(0.5, reset), subscription_limit(reset))
+    bench.model.script = steps(with_window(bash("true"), 0.5, reset), subscription_limit(reset))
     with pytest.raises(RuntimeFailure) as failure:
         bench.run()
     assert (failure.value.ending, failure.value.retry_at) == ("limit", reset)
@@ -185,11 +194,12 @@ def test_a_claude_that_dies_is_a_fault_in_its_own_words(bench):
 
 
 def test_a_killed_claude_has_told_its_tokens_and_resumes_without_counting_them_again(bench):
-    bench.model.script = steps(bash("true"), bash("sleep 0.2; touch started; tail -f /dev/null"))
+    bench.model.script = steps(bash("true"), bash("touch started; tail -f /dev/null"))
 
     async def kill(turn):
         await bench.appearance("started")
-        next(child for child in psutil.Process().children(recursive=True) if child.name() == "claude").kill()
+        await bench.until(bench.has_saved_the_conversation)
+        bench.kill("claude")
 
     with pytest.raises(RuntimeFailure, match="exited with code 137"):
         bench.run(meanwhile=kill)
@@ -318,6 +328,24 @@ def test_checking_readiness_loads_neither_the_sdk_nor_the_sandbox(owner):
         "print({'claude_agent_sdk', 'factory.host.sandbox', 'asyncio'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_sdk_loads_without_the_mcp_package_and_leaves_no_stand_in_behind(owner):
+    code = (
+        "import sys; from factory.runtimes.claude import library; library.load();"
+        "import factory.runtimes.claude.conversation, claude_agent_sdk._internal.query;"
+        "print([name for name in sys.modules if name.startswith('mcp')])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+@pytest.mark.slow
+def test_an_sdk_that_needs_more_of_the_mcp_package_gets_the_real_one(owner):
+    code = (
+        "from factory.runtimes.claude import library; library._UNUSED = ('mcp',); library.load();"
+        "import claude_agent_sdk as sdk; print(sdk.ToolAnnotations(title='Real').title)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "Real\n"
 
 
 @pytest.mark.parametrize(("version", "is_used"), [("2.1.358", True), ("2.10.0", True), ("2.1.99", False)])

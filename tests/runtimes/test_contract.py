@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 import time
 from pathlib import PurePath
 
@@ -9,12 +10,13 @@ import psutil
 import pytest
 from msgspec.structs import replace
 
-from factory.demo.model import bash, call, error, low_credit, overloaded, rate_limited, result, say, steps, unauthorized
+from factory.demo.model import bash, call, error, result, say, steps
 from factory.domain.config import Price, RuntimeConfig
 from factory.domain.usage import Allowance
 from factory.guard.policy import Decision, Scope, decide
 from factory.guard.roles import load_role
 from factory.runtimes.base import RuntimeFailure
+from tests.demo.refusals import low_credit, overloaded, rate_limited, unauthorized
 from tests.runtimes.bench import KEY, PACKET
 from tests.runtimes.players import KEY_ENV, TOOLS, on
 
@@ -80,7 +82,7 @@ def test_cancelling_stops_the_agent_and_what_it_used_is_known(bench, player, pla
 
     async def cancel(turn):
         await bench.appearance("started")
-        processes.extend(psutil.Process().children(recursive=True))
+        processes.extend(bench.processes())
         turn.cancel()
 
     with pytest.raises(asyncio.CancelledError):
@@ -97,7 +99,7 @@ def survivors(processes):
         except psutil.NoSuchProcess:
             return False
 
-    for _ in range(500):
+    for _ in range(3000):
         if not (processes := list(filter(is_alive, processes))):
             break
         time.sleep(0.01)
@@ -111,9 +113,9 @@ def test_a_killed_agent_is_a_fault_and_its_conversation_goes_on(bench, player, p
 
     async def kill(turn):
         await bench.appearance("started")
-        for child in psutil.Process().children():
-            if "bwrap" in child.name():
-                child.kill()
+        if player in ("claude", "codex"):
+            await bench.until(bench.has_saved_the_conversation)
+        bench.kill("bwrap")
 
     assert failure_of(bench.run, meanwhile=kill).ending == "fault"
     play()
@@ -217,6 +219,7 @@ def test_the_owners_message_is_answered_before_another_call_runs(bench, player):
     async def tell(turn):
         await bench.appearance("started")
         bench.inbox.put_nowait("Use tabs.")
+        await bench.until(bench.inbox.empty)
         (bench.checkout / "told").touch()
 
     assert bench.run(meanwhile=tell).result == DONE
@@ -235,15 +238,22 @@ def test_codex_is_guarded_on_its_default_model_which_calls_tools_from_javascript
 
 
 @on(*ALL)
-def test_a_lost_conversation_starts_afresh_with_the_whole_prompt(bench, player, play):
+def test_a_conversation_that_was_held_on_another_machine_starts_afresh_with_the_whole_prompt(bench, player, play):
     play()
-    lost = "00000000-0000-4000-8000-000000000000"
-    reply = bench.run(PACKET.follow_up, session=lost)
+    elsewhere = bench.run().session or "a program has none"
+    for folder in ("agent", "home", "tmp"):
+        shutil.rmtree(bench.workspace / folder)
+    asked = len(bench.model.requests)
+
+    reply = bench.run(PACKET.follow_up, session=elsewhere)
+
     assert reply.result == DONE
     if player != "cursor":  # It opens an empty chat under the same id.
-        assert reply.session != lost and lost not in bench.sessions
+        assert reply.session != elsewhere and elsewhere not in bench.sessions[1:]
         assert bench.texts("prompt")[-1] == PACKET.prompt
-    assert all(PACKET.prompt in request.body for request in bench.model.requests)
+    if player != "command":
+        [prompt] = bench.model.requests[asked].conversation.prompts
+        assert prompt.endswith(PACKET.prompt) and PACKET.follow_up not in prompt
 
 
 @on(*ALL)

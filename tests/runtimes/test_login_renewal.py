@@ -12,8 +12,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from msgspec.structs import replace
 
-from factory.demo.model import unauthorized
 from factory.runtimes.base import RuntimeFailure
+from tests.demo.refusals import unauthorized
 from tests.runtimes.bench import Bench
 
 

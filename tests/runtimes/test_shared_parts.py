@@ -8,17 +8,19 @@ import msgspec
 import pytest
 
 from factory import runtimes
-from factory.demo.model import rate_limited, say
+from factory.demo.model import say
 from factory.desk import readiness
 from factory.domain.casting import second_opinions
 from factory.domain.config import Config, RuntimeConfig
 from factory.domain.usage import Allowance, Usage
 from factory.guard.policy import ToolCall
+from factory.host.sandbox import ModelEndpoint, Spec, open_box
 from factory.runtimes import costs, keys
 from factory.runtimes.adapter import result_in
 from factory.runtimes.base import RuntimeFailure, Turn
 from factory.runtimes.tap import Tap
 from factory.runtimes.watch import Watch
+from tests.demo.refusals import rate_limited
 from tests.runtimes.bench import KEY, PACKET
 
 
@@ -117,25 +119,26 @@ def test_an_allowed_read_does_not_vouch_for_a_command_that_ran_unasked(bench):
 
 
 @pytest.mark.parametrize("stream", [True, False])
-def test_the_tap_adds_the_key_and_hears_tokens_and_refusals_through_the_sandboxs_proxy(owner, model, stream):
+def test_the_tap_hears_tokens_and_refusals_as_they_pass_through_the_sandboxs_proxy(tmp_path, owner, model, stream):
     replies = iter([say("Hello."), rate_limited()])
     model.script = lambda _: next(replies)
-    tap, heard = Tap(model.url, KEY), []
+    tap, heard = Tap(), []
 
-    def ask():
+    def ask(url):
         body = msgspec.json.encode({"model": "m", "stream": stream, "messages": [{"role": "user", "content": "Hi."}]})
-        request = urllib.request.Request(f"{tap.endpoint.url}/v1/messages", body, {"x-api-key": keys.DUMMY})
-        with urllib.request.urlopen(request) as response:
+        with urllib.request.urlopen(f"{url}/v1/messages", body) as response:
             return response.read()
 
-    async def ask_twice():
-        with tap.open(heard.append):
-            assert b"Hello." in await asyncio.to_thread(ask)
-            with pytest.raises(urllib.error.HTTPError) as refusal:
-                await asyncio.to_thread(ask)
-            refusal.value.close()
+    async def ask_twice(url):
+        tap.listen(heard.append)
+        assert b"Hello." in await asyncio.to_thread(ask, url)
+        with pytest.raises(urllib.error.HTTPError) as refusal:
+            await asyncio.to_thread(ask, url)
+        with refusal.value:
+            await asyncio.to_thread(refusal.value.read)  # The tap has heard it by the time that the body arrives.
 
-    asyncio.run(ask_twice())
+    with open_box(Spec(tmp_path / "box", enabled=False, model=ModelEndpoint(model.url, KEY, tap))) as box:
+        asyncio.run(ask_twice(box.model_url))
     *used, refusal = heard
     assert sum(used, Usage()) == model.usage and refusal.status == 429 and refusal.retry_at
-    assert model.requests[0].headers["x-api-key"] == KEY
+    assert model.requests[0].headers["authorization"] == f"Bearer {KEY}"

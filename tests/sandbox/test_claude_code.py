@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from factory.demo.model import ScriptedModel, bash, say, steps
-from factory.host.sandbox import ModelEndpoint
+from factory.host.sandbox import DUMMY_KEY, ModelEndpoint
 
 CLAUDE = Path(find_spec("claude_agent_sdk").origin).parent / "_bundled/claude"
 
@@ -21,13 +21,13 @@ def test_neither_a_command_nor_a_file_left_in_the_workspace_gets_at_the_login(bo
     (workspace / "checkout/check.sh").write_text(f"{copy}; echo works >> /tmp/worked")
     script = steps(bash("sh check.sh"), say("Done."))
     settings = {
-        "ANTHROPIC_API_KEY": "dummy",
+        "ANTHROPIC_API_KEY": DUMMY_KEY,
         "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1",
         "CLAUDE_CONFIG_DIR": "/workspace/agent",
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     }
     with ScriptedModel(script) as model:
-        box = box_for(model=ModelEndpoint(model.url, {"x-api-key": "real"}), env=settings)
+        box = box_for(model=ModelEndpoint(model.url, "real"), env=settings)
         assert box.sh('git init -q && git config core.fsmonitor "$1 #"', copy).returncode == 0
         variables = [f"ANTHROPIC_BASE_URL={box.model_url}", f"CLAUDE_CODE_SHELL_PREFIX={box.shell_prefix}"]
         claude = [str(CLAUDE), "-p", "Go.", "--setting-sources", "", "--tools", "Bash", "--allowedTools", "Bash"]

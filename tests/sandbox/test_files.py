@@ -62,6 +62,41 @@ def test_the_rest_of_the_host_is_absent_and_the_system_is_read_only(box_for):
     assert box.sh("whoami").stdout == "factory\n"
 
 
+@pytest.mark.parametrize("user", [0, 1000], ids=["root", "their owner"])
+def test_a_workers_settings_and_keys_under_etc_stay_out(tmp_path, user):
+    """The machine is an outer bubblewrap with an /etc of the test's own."""
+    etc = tmp_path / "etc"
+    for_all = ("nomad.d/nomad.hcl", "nomad.d/tls/ca.pem", "systemd/system/nomad.service", "a/b.env", "a/client-key.pem")
+    for name in (*for_all, "closed/file", "unlisted/file", "no-entry/file"):
+        write(etc / name)
+    write(etc / "a/b/c/d/e/token", mode=0o640)
+    for name, mode in {"closed": 0o700, "unlisted": 0o711, "no-entry": 0o744}.items():
+        (etc / name).chmod(mode)
+    for name in ("passwd", "group", "hosts"):
+        write(etc / name, "ordinary")
+    machine = [
+        shutil.which("bwrap"),
+        "--unshare-user",
+        "--uid",
+        str(user),
+        "--dev-bind",
+        "/",
+        "/",
+        "--bind",
+        etc,
+        "/etc",
+    ]
+    machine += ["--cap-add", "ALL"] if user == 0 else []
+    script = """
+import pathlib, subprocess, sys
+from factory.host.sandbox import Spec, open_box
+with open_box(Spec(pathlib.Path(sys.argv[1]))) as box:
+    subprocess.run(box.argv(["grep", "-rlE", "canary|ordinary", "/etc"]))
+"""
+    seen = subprocess.run([*machine, sys.executable, "-c", script, tmp_path / "box"], capture_output=True, text=True)
+    assert seen.stdout == "/etc/hosts\n", seen.stderr
+
+
 def test_toolchains_on_the_path_work_without_the_credentials_beside_them(box_for, owner, monkeypatch):
     program(owner / ".cargo/bin/one", 'cat "$RUSTUP_HOME/toolchains/stable"')
     write(owner / ".rustup/toolchains/stable", "1")
@@ -99,7 +134,7 @@ def test_the_factorys_own_python_and_the_owners_both_run(box_for):
 @pytest.mark.parametrize("enabled", [True, False])
 def test_the_owners_git_settings_and_tokens_stay_out(box_for, owner, monkeypatch, enabled):
     write(owner / ".gitconfig", "[commit]\ngpgsign = true\n")
-    for name in ("GIT_DIR", "GIT_AUTHOR_NAME", "GH_TOKEN", "ANTHROPIC_API_KEY", "SSH_AUTH_SOCK"):
+    for name in ("GIT_DIR", "GIT_AUTHOR_NAME", "GH_TOKEN", "ANTHROPIC_API_KEY", "SSH_AUTH_SOCK", "NOMAD_TOKEN"):
         monkeypatch.setenv(name, "canary")
     monkeypatch.setenv("PIP_INDEX_URL", "https://me:canary@mirror.test")
     box = box_for(enabled=enabled, env={"GIVEN": "a 'b'\n$c"})
@@ -114,6 +149,12 @@ def test_the_owners_git_settings_and_tokens_stay_out(box_for, owner, monkeypatch
 def test_a_variable_that_would_turn_into_options_is_refused(box_for):
     with pytest.raises(BadInput, match="NAME"):
         box_for(env={"NAME": "a\0b"})
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_nomads_variables_are_refused_even_when_the_owner_names_them(box_for, enabled):
+    with pytest.raises(BadInput, match="NOMAD_TOKEN is the cluster's"):
+        box_for(enabled=enabled, env={"NOMAD_TOKEN": "canary"})
 
 
 def test_two_checkouts_do_not_share_a_stash(box_for, tmp_path):

@@ -20,7 +20,8 @@ if how == "tunnel":
     connection.set_tunnel(target)
     target = "/"
 body = b"x" * 300_000 if how == "post" else None
-connection.request("POST" if body else "GET", target, body, {"X-Api-Key": "dummy", "Authorization": "dummy"})
+headers = {"X-Api-Key": "added-outside-the-sandbox", "Authorization": "the agent's own"}
+connection.request("POST" if body else "GET", target, body, headers)
 response = connection.getresponse()
 print(response.status, flush=True)
 while block := response.read1():
@@ -144,7 +145,7 @@ def test_the_models_key_is_added_outside_and_its_answer_streams(box_for, server,
         yield b"second" if first_seen.wait(20) else b"buffered"
 
     server.pieces = pieces
-    box = box_for(enabled=enabled, model=ModelEndpoint(f"http://model.test:{server.port}/api", {"x-api-key": "canary"}))
+    box = box_for(enabled=enabled, model=ModelEndpoint(f"http://model.test:{server.port}/api", "canary"))
     address, slash, prefix = box.model_url.removeprefix("http://").partition("/")
     argv = box.argv([*FETCH, address, f"{slash}{prefix}/v1/messages?beta=true", "post"])
     with subprocess.Popen(argv, stdout=subprocess.PIPE, text=True) as client:
@@ -167,14 +168,14 @@ def test_the_key_is_sent_only_to_a_host_with_a_valid_certificate(box_for, server
     server.get_request = lambda: (context.wrap_socket(server.socket.accept()[0], server_side=True), ("", 0))
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     proxy._tls.cache_clear()
-    box = box_for(model=ModelEndpoint(f"https://{name}:{server.port}", {"x-api-key": "canary"}))
+    box = box_for(model=ModelEndpoint(f"https://{name}:{server.port}", "canary"))
     assert fetch(box, box.model_url, "/v1/models").startswith(status)
     assert len(server.seen) == (status == "200")
 
 
 @pytest.mark.parametrize("target", ["http://other.test/", "/../admin", "/%2e%2e/admin"])
 def test_the_key_goes_nowhere_but_under_the_models_url(box_for, server, target):
-    box = box_for(model=ModelEndpoint(f"http://model.test:{server.port}/api", {"x-api-key": "canary"}))
+    box = box_for(model=ModelEndpoint(f"http://model.test:{server.port}/api", "canary"))
     assert fetch(box, box.model_url, target).startswith("403")
     assert server.seen == []
 

@@ -183,6 +183,8 @@ def _check_variables(spec: Spec) -> None:
     for name, value in spec.env.items():
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or "\0" in value:
             raise BadInput(f"Cannot set the variable {name!r}: name it with letters, digits and _, and use no NUL.")
+        if name.startswith("NOMAD_"):
+            raise BadInput(f"{name} is the cluster's, and enters no sandbox. Remove it from `env` in config.toml.")
 
 
 def _furnish(control: Path) -> None:

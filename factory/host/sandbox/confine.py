@@ -18,6 +18,7 @@ _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _ASK_VERSION = _PATH_BENEATH = 1
 _NO_NEW_PRIVILEGES = 38
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _TRUNCATE = 1, 1 << 1, 1 << 2, 1 << 3, 1 << 14
+_RIGHTS_KNOWN = {1: 13, 2: 14}  # By Landlock's version, where it knows fewer than the 15 that are used.
 _FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 # Claude Code's shell sources these before each command.
 _SHELL_NEEDS = ("shell-snapshots", "session-env")
@@ -33,7 +34,7 @@ def _call(function: str, *arguments: int | bytes | None) -> int:
 
 def confine(secret: Path) -> None:
     version = _call("syscall", _CREATE_RULESET, None, 0, _ASK_VERSION)
-    everything = (1 << {1: 13, 2: 14}.get(version, 15)) - 1
+    everything = (1 << _RIGHTS_KNOWN.get(version, 15)) - 1
     ruleset = _call("syscall", _CREATE_RULESET, struct.pack("Q", everything), 8, 0)
 
     def grant(path: Path, rights: int) -> None:

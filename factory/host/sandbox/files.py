@@ -1,15 +1,23 @@
 """The sandbox's file system. It starts empty, and holds only what is put there by name."""
 
 import os
-import stat
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from factory.host.sandbox import toolchains
 from factory.host.sandbox.spec import CONTROL, INSIDE, Mount, SandboxError, Spec
 
 _CREDENTIALS = (".env", ".netrc", ".npmrc", ".pypirc", ".git-credentials", "credentials", "credentials.toml")
-_OWNERS_SETTINGS = (Path("/etc/environment"), Path("/etc/gitconfig"))
+# Often readable by all, and yet the place for a service's keys and variables. A Nomad worker keeps its own there.
+_MACHINES_SETTINGS = (
+    "/etc/environment", "/etc/environment.d", "/etc/gitconfig", "/etc/default", "/etc/sysconfig", "/etc/systemd",
+    "/etc/nomad.d", "/etc/nomad", "/opt/nomad", "/etc/consul.d", "/opt/consul", "/etc/vault.d", "/opt/vault",
+    "/usr/local/etc/nomad.d",
+)  # fmt: skip
+_SECRET_NAMES = (".env", ".key", "-key.pem")
+# How deep to look for private files in each folder. All of /opt would take too long.
+_SEARCHED = {"/etc": 16, "/usr/local/etc": 16, "/opt": 1}
 _CPU_FACTS = Path("/sys/devices/system/cpu")
 _TMP = INSIDE["tmp"]
 # They hold other runs, or sockets that act with the owner's rights.
@@ -40,8 +48,8 @@ class HostView:
         if too_wide := self.shown & _NEVER_WHOLE:
             raise SandboxError(f"A sandbox cannot show all of {min(too_wide)}: make a path under it readable instead.")
 
-        private = (*_private(Path("/etc"), depth=4), *_private(Path("/opt"), depth=1))
-        secrets = {home, *hidden, *beside_tools, *private, *_OWNERS_SETTINGS}
+        private = [path for folder, depth in _SEARCHED.items() for path in _private(folder, depth)]
+        secrets = {home, *hidden, *beside_tools, *private, *map(Path, _MACHINES_SETTINGS)}
         for path in sorted({path.resolve() for path in secrets if os.access(path, os.F_OK)} - self.shown):
             if self.holds(path):
                 self.masked.add(path)
@@ -125,16 +133,23 @@ def _links_along(path: Path) -> dict[Path, Path]:
     return links
 
 
-def _private(folder: Path, depth: int) -> Iterator[Path]:
-    """What the owner can read and other users cannot: for root, the shadow file and the host's keys."""
+def _private(folder: str, depth: int) -> Iterator[Path]:
+    """What the owner can read and other users cannot, such as root's shadow file, and what is named like a secret."""
     if not depth or not os.access(folder, os.R_OK | os.X_OK):
         return
     with os.scandir(folder) as entries:
         for entry in entries:
             if entry.is_symlink():
                 continue
-            if not entry.stat().st_mode & stat.S_IROTH:
-                if os.access(entry, os.R_OK):
+            with suppress(FileNotFoundError):  # It was removed meanwhile.
+                if _is_private(entry):
                     yield Path(entry)
-            elif entry.is_dir():
-                yield from _private(Path(entry), depth - 1)
+                elif entry.is_dir():
+                    yield from _private(entry.path, depth - 1)
+
+
+def _is_private(entry: os.DirEntry[str]) -> bool:
+    wanted = os.R_OK | os.X_OK if entry.is_dir() else os.R_OK  # The same bits as other users have in a mode.
+    if entry.stat().st_mode & wanted == wanted:
+        return entry.name.endswith(_SECRET_NAMES)
+    return os.access(entry, os.X_OK if entry.is_dir() else os.R_OK)

@@ -7,13 +7,13 @@ import ssl
 import urllib.request
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
-from functools import cache
+from functools import cache, partial
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from factory.host.sandbox.bridge import splice
 from factory.host.sandbox.hosts import Host, HostPolicy, HostRefused
-from factory.host.sandbox.spec import ModelEndpoint
+from factory.host.sandbox.spec import DUMMY_KEY, ModelEndpoint, ModelTap
 
 _CONNECT_SECONDS = 30
 _BLOCK = 1 << 16
@@ -21,14 +21,14 @@ _PORTS = {"http": 80, "https": 443}
 _HOP_BY_HOP = frozenset(
     {"connection", "proxy-connection", "proxy-authorization", "keep-alive", "upgrade", "transfer-encoding", "expect"}
 )
-_CREDENTIALS = frozenset({"authorization", "x-api-key", "api-key", "x-goog-api-key"})
+_CREDENTIALS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 
 
 class _Proxy(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def __init__(self, client: socket.socket) -> None:
-        self._answering = False
+        self._answering, self.command = False, ""
         super().__init__(client, ("sandbox", 0), None)  # type: ignore[arg-type]
 
     def handle(self) -> None:
@@ -37,12 +37,19 @@ class _Proxy(BaseHTTPRequestHandler):
         except HostRefused as refusal:
             self._fail(403, str(refusal))
         except (OSError, http.client.HTTPException) as error:
-            self._fail(502, f"The factory's proxy got no answer: {error}")
+            if not self._answering:
+                self.unanswered(f"The factory's proxy got no answer: {error}")
         except ValueError:  # Its text is kept back, since it may quote a header that holds the key.
             self._fail(400, "The factory's proxy cannot send this request: its address or a header is malformed.")
 
     def log_message(self, format: str, *args: object) -> None:
         """The supervisor's stderr is no place for an agent's requests."""
+
+    def unanswered(self, cause: str) -> None:
+        self._fail(502, cause)
+
+    def body(self, response: http.client.HTTPResponse) -> Iterator[bytes]:
+        return iter(partial(response.read1, _BLOCK), b"")
 
     def _fail(self, status: int, message: str) -> None:
         """The message is in the status line too, which is all that most clients show of a failed tunnel."""
@@ -58,14 +65,12 @@ class _Proxy(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
 
-    def _relay(
-        self, remote: http.client.HTTPConnection, target: str, add: Mapping[str, str], drop: frozenset[str]
-    ) -> None:
+    def _relay(self, remote: http.client.HTTPConnection, target: str, add: Mapping[str, str]) -> None:
         """Pass the request on and stream the response back, holding one block at a time."""
-        drop |= _HOP_BY_HOP | {"host"} | {name.lower() for name in add}
+        drop = _HOP_BY_HOP | {"host", "content-length", *map(str.lower, add)}
         chunked = self.headers.get("Transfer-Encoding", "").lower() == "chunked"
         length = 0 if chunked else int(self.headers.get("Content-Length", 0))
-        headers = {name: value for name, value in self.headers.items() if name.lower() not in drop | {"content-length"}}
+        headers = {name: value for name, value in self.headers.items() if name.lower() not in drop}
         if not chunked and "Content-Length" in self.headers:
             headers["Content-Length"] = str(length)
         body = self._chunks() if chunked else self._blocks(length) if length else None
@@ -80,7 +85,7 @@ class _Proxy(BaseHTTPRequestHandler):
         if chunked:
             headers.append(("Transfer-Encoding", "chunked"))
         self._answer(response.status, response.reason, headers)
-        while block := response.read1(_BLOCK):
+        for block in self.body(response):
             self.wfile.write(b"%x\r\n%b\r\n" % (len(block), block) if chunked else block)
         if chunked:
             self.wfile.write(b"0\r\n\r\n")
@@ -122,10 +127,10 @@ class ForwardProxy(_Proxy):
         host, upstream = self._admit(url.netloc, "http")
         with closing(http.client.HTTPConnection(*_address(upstream or url))) as remote:
             if upstream:
-                self._relay(remote, self.path, _login(upstream), frozenset())
+                self._relay(remote, self.path, _login(upstream))
             else:
                 remote.sock = self._dial(host)
-                self._relay(remote, url._replace(scheme="", netloc="").geturl() or "/", {}, frozenset())
+                self._relay(remote, url._replace(scheme="", netloc="").geturl() or "/", {})
 
     do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = do_GET
 
@@ -155,22 +160,49 @@ class ModelProxy(_Proxy):
         self._model, self._prefix = model, prefix
         super().__init__(client)
 
+    @property
+    def _tap(self) -> ModelTap | None:
+        """Only a POST costs anything, and many endpoints refuse to list their models."""
+        return self._model.tap if self.command == "POST" else None
+
+    def unanswered(self, cause: str) -> None:
+        if self._tap:
+            self._tap.unanswered(cause)
+        super().unanswered(cause)
+
+    def body(self, response: http.client.HTTPResponse) -> Iterator[bytes]:
+        return self._tap.read(response) if self._tap else super().body(response)
+
     def do_POST(self) -> None:
         url, path = urlsplit(self._model.url), self.path.removeprefix(self._prefix)
         if not self.path.startswith(f"{self._prefix}/") or ".." in unquote(path.partition("?")[0]):
             raise HostRefused("The factory's sandbox forwards only to paths under the model's URL.")
-        upstream = _upstream(url.scheme, url.hostname or "") if url.scheme == "https" else None
-        if url.scheme == "https":
-            remote: http.client.HTTPConnection = http.client.HTTPSConnection(*_address(upstream or url), context=_tls())
-        else:
-            remote = http.client.HTTPConnection(*_address(url))
-        if upstream:
-            remote.set_tunnel(*_address(url), _login(upstream))
-        with closing(remote):
-            dummies = _CREDENTIALS if self._model.headers else frozenset()
-            self._relay(remote, url.path.rstrip("/") + path, self._model.headers, dummies)
+        readable = {"accept-encoding": "identity"} if self._tap else {}
+        with closing(_connection_to(url)) as remote:
+            self._relay(remote, url.path.rstrip("/") + path, readable | self._swap_credentials())
 
     do_GET = do_HEAD = do_POST
+
+    def _swap_credentials(self) -> dict[str, str]:
+        """Take the agent's off the request, and return the real ones: in whichever header its provider uses."""
+        if not (key := self._model.key):
+            return {}
+        real = {}
+        for name in _CREDENTIALS:
+            if DUMMY_KEY in (value := self.headers.get(name, "")):
+                real[name] = value.replace(DUMMY_KEY, key)
+            del self.headers[name]
+        return real or {"authorization": f"Bearer {key}"}
+
+
+def _connection_to(url: SplitResult) -> http.client.HTTPConnection:
+    if url.scheme != "https":
+        return http.client.HTTPConnection(*_address(url))
+    upstream = _upstream("https", url.hostname or "")
+    remote = http.client.HTTPSConnection(*_address(upstream or url), context=_tls())
+    if upstream:
+        remote.set_tunnel(*_address(url), _login(upstream))
+    return remote
 
 
 def _connect(address: str, host: Host) -> socket.socket:

@@ -1,11 +1,14 @@
 """What a caller asks of a sandbox."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from factory.domain.errors import FactoryError
+
+if TYPE_CHECKING:
+    from http.client import HTTPResponse
 
 # The same in every sandbox, so that a cached virtualenv with an editable install works in any checkout.
 INSIDE = {
@@ -15,6 +18,8 @@ INSIDE = {
     "agent": Path("/workspace/agent"),
 }
 CONTROL = Path("/run/factory")
+DUMMY_KEY = "added-outside-the-sandbox"
+"""What an agent holds in place of its model's key."""
 
 
 class SandboxError(FactoryError):
@@ -27,12 +32,21 @@ class Mount(NamedTuple):
     writable: bool = False
 
 
+class ModelTap(Protocol):
+    """Overhears a model's answers. It is called on the proxy's threads."""
+
+    def read(self, response: "HTTPResponse") -> Iterator[bytes]:
+        """The response's body, in pieces that are passed on as they come."""
+
+    def unanswered(self, cause: str) -> None: ...
+
+
 @dataclass(frozen=True)
 class ModelEndpoint:
-    """A model's API, and the headers that carry its real key. They are added outside the sandbox."""
-
     url: str
-    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    key: str | None = field(default=None, repr=False)
+    """Added outside the sandbox: wherever a request's header has the dummy, or else as a bearer token."""
+    tap: ModelTap | None = None
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Claude Code as an agent. Only `conversation` imports the SDK, which is slow to load."""
+"""Claude Code as an agent. Only `conversation` uses the SDK, and only once `library` has loaded it."""

@@ -126,7 +126,7 @@ class Conversation:
 
     async def _interrupt(self) -> None:
         """Only a result states the dollars, and an interrupted turn still gives one."""
-        if self._unanswered:
+        if self._unanswered and not self._process.stdout.at_eof():
             with suppress(TimeoutError, sdk.ClaudeSDKError):
                 async with asyncio.timeout(GRACE):
                     await self._client.interrupt()

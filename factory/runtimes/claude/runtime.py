@@ -2,23 +2,21 @@
 
 import json
 import os
-import shlex
 import threading
-from contextlib import nullcontext
-from importlib import import_module
+from functools import cached_property
 from pathlib import Path
 
 from factory.domain.config import RuntimeConfig, Tier
 from factory.domain.transcript import Entry
-from factory.host.sandbox import Box, ModelEndpoint
+from factory.host.sandbox import DUMMY_KEY, Box, ModelEndpoint
 from factory.host.sandbox.spec import INSIDE
 from factory.runtimes import installation, keys
 from factory.runtimes.base import Needs, Observer, Reply, RuntimeFailure, Turn
-from factory.runtimes.claude import account, program
+from factory.runtimes.claude import account, library, program
 from factory.runtimes.claude.endings import Unresumable
 from factory.runtimes.claude.meter import Meter
 from factory.runtimes.failure import overspent
-from factory.runtimes.process import share, started
+from factory.runtimes.process import launcher, share, started
 from factory.runtimes.tap import Tap
 
 MODELS: dict[Tier, str] = {"light": "haiku", "standard": "sonnet", "strong": "opus"}
@@ -47,20 +45,22 @@ class Claude:
     def __init__(self, config: RuntimeConfig) -> None:
         self._config = config
         self._command = program.command(config)
-        self._account: account.Key | account.Login | None = None
-        self._tap: Tap | None = None
+        self._tap = Tap()
         # The SDK loads while the checkout, the sandbox and Claude Code itself start.
-        threading.Thread(target=import_module, args=("claude_agent_sdk",)).start()
+        threading.Thread(target=library.load).start()
+
+    @cached_property
+    def _payer(self) -> account.Key | account.Login:
+        return account.find(self._config)
 
     def needs(self, turn: Turn) -> Needs:
-        self._account = payer = account.find(self._config)
+        payer = self._payer
         needs = Needs(
             readable=(*installation.readable(self._command), *_extensions(turn)),
             env=installation.variables(self._config.env),
         )
         if isinstance(payer, account.Key):
-            self._tap = Tap(payer.url, keys.read(payer.source))
-            return needs._replace(model=self._tap.endpoint)
+            return needs._replace(model=ModelEndpoint(payer.url, keys.read(payer.source), self._tap))
         return needs._replace(
             mounts={LOGIN: _renewal_locks(), LOGIN / payer.store.name: payer.store},
             hosts=LOGIN_HOSTS,
@@ -78,15 +78,14 @@ class Claude:
     async def _converse(self, turn: Turn, box: Box, observer: Observer) -> Reply:
         if turn.allowance.exhausted:
             raise overspent()
-        payer = self._account or account.find(self._config)
-        exports = shlex.join(f"{name}={value}" for name, value in _environment(turn, box, payer).items())
-        launch = share(box, "claude", f'#!/bin/sh\nexport {exports}\nexec "$@"\n')
+        meter = Meter(observer.spent)
+        self._tap.listen(meter.overhear)
+        launch = launcher(box, _environment(turn, box, self._payer))
         async with started(box, [launch, *self._command, *self._options(turn, box)]) as process:
+            library.load()
             from factory.runtimes.claude.conversation import Conversation
 
-            meter = Meter(observer.spent)
-            with self._tap.open(meter.overhear) if self._tap else nullcontext():
-                return await Conversation(process, turn, observer, payer, meter).hold()
+            return await Conversation(process, turn, observer, self._payer, meter).hold()
 
     def _options(self, turn: Turn, box: Box) -> list[str]:
         tools = (*turn.tools, "Skill") if turn.plugins else turn.tools
@@ -122,7 +121,7 @@ def _environment(turn: Turn, box: Box, payer: account.Key | account.Login) -> di
         "BASH_MAX_TIMEOUT_MS": timeout,
     }
     if isinstance(payer, account.Key):
-        return env | {payer.variable: keys.DUMMY}
+        return env | {payer.variable: DUMMY_KEY}
     if LOGIN not in box.mounts:  # The sandbox is off.
         return env | {"CLAUDE_SECURESTORAGE_CONFIG_DIR": str(payer.store.parent)}
     return env | {
