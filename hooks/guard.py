@@ -10,7 +10,7 @@ import _socket
 import posix
 import sys
 
-PATIENCE = 4  # seconds; keep the CLI's own hook timeout longer, since a CLI may run the call when that one ends
+PATIENCE = 20  # seconds; keep the CLI's own hook timeout longer, since a CLI may run the call when that one ends
 
 
 def ask() -> bytes:

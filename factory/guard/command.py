@@ -18,6 +18,7 @@ class Command:
     argv: Sequence[str]
     cwd: PurePath
     checkout: PurePath
+    tmp: PurePath
     env: Mapping[str, str] = field(default_factory=dict)  # only what the script itself has exported
     stdin: str = UNKNOWN
 
@@ -30,9 +31,11 @@ class Command:
         return self.argv[1:]
 
     def path(self, word: str) -> PurePath:
-        """A path is judged by its known beginning. One with no such beginning is taken to be in the checkout."""
+        """A path is judged by its known beginning. One with none is taken to be where the agent is entitled to work."""
         known, mark, _ = word.replace(FOUND_PID, UNKNOWN).partition(UNKNOWN)
-        return (self.checkout if mark and not known else self.cwd) / (known + mark)
+        if mark and not known and not self.cwd.is_relative_to(self.tmp):
+            return self.checkout / mark
+        return self.cwd / (known + mark)
 
     def within(self, folder: str | None) -> "Command":
         return replace(self, cwd=self.path(folder)) if folder else self
@@ -57,22 +60,24 @@ class Options:
     @classmethod
     def read(cls, args: Sequence[str], valued: str = "", *, in_order: bool = False) -> "Options":
         """`valued` is a list such as "-o --output". With `in_order`, the first operand ends the options."""
-        takes_value, rest, self = valued.split(), iter(args), cls([], [])
+        takes_value, rest = valued.split(), iter(args)
+        pairs: list[tuple[str, str]] = []
+        operands: list[str] = []
         for arg in rest:
             if arg == "--":
-                self.operands.extend(rest)
+                operands.extend(rest)
             elif arg.startswith("--"):
                 name, equals, value = arg.partition("=")
-                self.pairs.append((name, next(rest, "") if name in takes_value and not equals else value))
+                pairs.append((name, next(rest, "") if name in takes_value and not equals else value))
             elif arg.startswith("-") and arg != "-":
                 for end, letter in enumerate(arg[1:], 2):
                     if f"-{letter}" in takes_value:
-                        self.pairs.append((f"-{letter}", arg[end:] or next(rest, "")))
+                        pairs.append((f"-{letter}", arg[end:] or next(rest, "")))
                         break
-                    self.pairs.append((f"-{letter}", ""))
+                    pairs.append((f"-{letter}", ""))
             else:
-                self.operands.extend([arg, *rest] if in_order else [arg])
-        return self
+                operands.extend([arg, *rest] if in_order else [arg])
+        return cls(pairs, operands)
 
     def values(self, names: str) -> list[str]:
         wanted = names.split()

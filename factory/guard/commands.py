@@ -1,17 +1,16 @@
 """The rules for each command that a script would run."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 from factory.guard.command import FOUND_PID, Command, Options, is_known
 from factory.guard.git import check_git
-from factory.guard.roles import permissions
+from factory.guard.roles import CommandSet, permissions
 from factory.guard.scope import Denied, Scope
 from factory.guard.shell import Shell
 from factory.guard.syntax import Budget
-from factory.guard.writes import ACT_ON_LINKS, written
+from factory.guard.writes import ACT_ON_LINKS, edited_folder, written
 
 DEVICES = ("null", "zero", "full", "stdout", "stderr", "tty", "fd", "tcp", "udp")
 STREAMS = (*(f"/dev/{name}" for name in DEVICES), "/proc/self/fd")
@@ -46,9 +45,8 @@ class Rules:
                 self.write(command.cwd)
             case name if "*" in name or "?" in name:
                 raise Denied(f"The guard cannot tell which program {name} is. Write its name out.")
-        edits = permissions().edits
-        if self.scope.role.access == "read" and _matches(command, edits.commands, edits.unless):
-            self.write(command.cwd)
+        if self.scope.role.access == "read" and _matches(command, permissions().edits):
+            self.write(command.path(edited_folder(command)))
         for word in written(command):
             if word not in ("", "-"):
                 self.write(command.path(word), follow=command.program not in ACT_ON_LINKS or word.endswith("/"))
@@ -60,30 +58,35 @@ class Rules:
 
     def _check_bans(self, command: Command) -> None:
         for ban in permissions().bans.values():
-            if _matches(command, ban.commands, ban.unless) and not (ban.project_may_own and self._is_own(command)):
+            if _matches(command, ban) and not (ban.project_may_own and self._is_own(command)):
                 raise Denied(f"`{command.program}`: {ban.reason}")
 
     def _is_own(self, command: Command) -> bool:
         return "/" in command.argv[0] and self.scope.in_checkout(self.scope.resolve(command.path(command.argv[0])))
 
 
-def _matches(command: Command, patterns: Iterable[str], exceptions: Iterable[str]) -> bool:
-    program = command.program
-
+def _matches(command: Command, listed: CommandSet) -> bool:
     def fits(pattern: str) -> bool:
-        if pattern.partition(" ")[0] != program:
+        program, _, rest = pattern.partition(" ")
+        if program not in (command.program, "*"):
             return False
-        wanted, given = Options.read(pattern.split()[1:]), Options.read(command.args, "-R --repo")
-        return given.operands[: len(wanted.operands)] == wanted.operands and all(given.has(n) for n, _ in wanted.pairs)
+        wanted, given = Options.read(rest.split()), Options.read(command.args, listed.valued)
+        has_operands = given.operands[: len(wanted.operands)] == wanted.operands
+        return has_operands and all(given.has(name) for name, _ in wanted.pairs)
 
-    return any(map(fits, patterns)) and not any(map(fits, exceptions))
+    return any(map(fits, listed.commands)) and not any(map(fits, listed.unless))
 
 
 def _check_kill(command: Command) -> None:
-    signal, *rest = command.args or [""]
-    if signal in ("-0", "-l", "-L"):  # these only ask
-        return
-    targets = rest[1:] if signal in ("-s", "-n", "--signal") else rest if signal.startswith("-") else command.args
+    match command.args:
+        case ["-0" | "-l" | "-L", *_]:  # these only ask
+            return
+        case ["-s" | "-n" | "--signal", _, *targets]:
+            pass
+        case [first, *rest]:
+            targets = rest if first.startswith("-") else [first, *rest]
+        case _:
+            return
     for target in targets:
         is_name = is_known(target) and target[:1].isalpha()
         if is_name or FOUND_PID in target or target == "-1":

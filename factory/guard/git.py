@@ -13,10 +13,10 @@ PUSHES = {"push", "send-pack", "http-push", "send-email", "subtree push", "lfs p
 
 READS = set(
     """
-    annotate archive blame cat-file check-attr check-ignore check-ref-format cherry count-objects describe diff
-    diff-files diff-index diff-tree for-each-ref fsck grep help log ls-files ls-remote ls-tree merge-base merge-tree
-    name-rev patch-id range-diff rev-list rev-parse shortlog show show-branch show-ref status var verify-commit
-    verify-tag version whatchanged
+    annotate archive blame cat-file check-attr check-ignore check-mailmap check-ref-format cherry count-objects describe
+    diff diff-files diff-index diff-tree difftool for-each-ref fsck grep help interpret-trailers log ls-files ls-remote
+    ls-tree merge-base merge-tree name-rev patch-id range-diff rev-list rev-parse shortlog show show-branch show-index
+    show-ref status stripspace var verify-commit verify-pack verify-tag version whatchanged
     """.split()  # noqa: SIM905
 )
 # These read only with one of the given first operands, where "" is none at all.
@@ -28,6 +28,15 @@ READS_WITH = {
     "notes": ("", "list", "show"),
     "lfs": ("ls-files", "status", "env", "version"),
     "bisect": ("log",),
+    "bundle": ("verify", "list-heads"),
+    "sparse-checkout": ("list",),
+}
+# And these only with one of the given options.
+READS_GIVEN = {
+    **dict.fromkeys(("clean", "add", "rm"), "-n --dry-run"),
+    **dict.fromkeys(("commit", "fetch"), "--dry-run"),
+    "format-patch": "--stdout -o --output-directory",
+    "merge-file": "-p --stdout",
 }
 GLOBAL_VALUED = "-C -c --git-dir --work-tree --namespace --config-env"
 VALUED = {
@@ -58,6 +67,7 @@ class Git:
         for folder in before.values("-C"):
             command = command.within(folder)
         verb, *args = before.operands or ["help"]
+        args = ["-u" if arg in ("-uno", "-unormal") else arg for arg in args]  # its `n` is no option
         return cls(command, before, verb, Options.read(args, VALUED.get(verb, "--output")))
 
     @property
@@ -71,7 +81,8 @@ def check_git(scope: Scope, command: Command) -> None:
         return
     if PUSHES & {git.verb, f"{git.verb} {git.action}"}:
         raise Denied(NO_PUSH)
-    for file in git.after.values("--output --output-directory" + " -o" * (git.verb in ("archive", "format-patch"))):
+    outputs = "-o --output --output-directory" if git.verb in ("archive", "format-patch") else "--output"
+    for file in git.after.values(outputs):
         scope.check_write(git.command.path(file))
     if _only_reads(git):
         return
@@ -80,7 +91,8 @@ def check_git(scope: Scope, command: Command) -> None:
     if git.after.has("--global --system") or not all(scope.in_tmp(scope.resolve(folder)) for folder in folders):
         _check_settings(git)
         if git.verb == "commit" and scope.role.access == "scratch":
-            raise Denied(f"The {scope.role.name}'s checkout is thrown away. Report what you found; do not commit.")
+            advice = "Report what you found; do not commit. A test's own repository goes in $TMPDIR."
+            raise Denied(f"The {scope.role.name}'s checkout is thrown away. {advice}")
     for folder in folders:
         scope.check_write(folder)
 
@@ -111,10 +123,8 @@ def _only_reads(git: Git) -> bool:
             return len(options.operands) < 2 and not options.has("-d --delete")
         case "apply":
             return options.has("--check --stat --numstat --summary") and not options.has("--apply")
-        case "clean" | "add" | "rm":
-            return options.has("-n --dry-run")
-        case "format-patch":
-            return options.has("--stdout -o --output-directory")
+        case verb if verb in READS_GIVEN:
+            return options.has(READS_GIVEN[verb])
         case "hash-object":
             return not options.has("-w")
     return git.verb in READS or git.action in READS_WITH.get(git.verb, ())
@@ -128,7 +138,8 @@ def _changed_folders(git: Git) -> list[str]:
             return [".", folder]
         case ("config", *_) if git.after.has("--global --system"):
             return [str(git.command.checkout)]
-    named = git.before.values("--git-dir --work-tree") + git.after.values("--file" * (git.verb == "config"))
+    named = git.before.values("--git-dir --work-tree")
+    named += git.after.values("--file") if git.verb == "config" else []
     named += [git.command.env[name] for name in ("GIT_DIR", "GIT_WORK_TREE") if name in git.command.env]
     return [folder.removesuffix(".git") or "." for folder in named] or ["."]
 
@@ -138,13 +149,13 @@ def _keys_changed(git: Git) -> list[str]:
     match options.operands:
         case _ if options.has("-e --edit") or git.action == "edit":
             return ["core.hookspath"]  # an editor could change any key
-        case ["remove-section" | "rename-section", *sections]:
-            return [f"{section}.{key}" for section in sections for key in ("name", "hookspath")]
-        case sections if options.has("--remove-section --rename-section"):
+        case sections if options.has("--remove-section --rename-section") or git.action.endswith("-section"):
             return [f"{section}.{key}" for section in sections for key in ("name", "hookspath")]
         case ["set" | "unset", key, *_]:
             return [key]
-        case [key, *values] if key not in ("get", "list") and not options.has("--get --get-all --get-regexp"):
+        case _ if git.action in ("get", "list") or any(name.startswith("--get") for name, _ in options.pairs):
+            return []
+        case [key, *values]:
             return [key] if values or options.has("--unset --unset-all") else []
     return []
 
@@ -155,9 +166,8 @@ def _check_settings(git: Git) -> None:
     keys += [key for name, key in env.items() if name.startswith("GIT_CONFIG_KEY_")]
     keys += _keys_changed(git) if git.verb == "config" else []
     for setting in settings.values():
-        if any(fnmatchcase(key.lower(), pattern) for key in keys for pattern in setting.keys):
-            raise Denied(setting.reason)
-        if env.keys() & setting.variables:
+        sets_key = any(fnmatchcase(key.lower(), pattern) for key in keys for pattern in setting.keys)
+        if sets_key or env.keys() & setting.variables:
             raise Denied(setting.reason)
     names = [name for name, _ in options.pairs]
     if _abbreviates(names, "--no-verify", "--no-v") or (git.verb in ("commit", "am") and options.has("-n")):

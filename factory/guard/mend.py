@@ -14,6 +14,7 @@ from tree_sitter import Node
 FEED = "<&"
 
 HEREDOC = re.compile(rb"""(?<!<)<<(?!<)(?P<dash>-?)[ \t]*(?P<marker>(?:'[^'\n]*'|"[^"\n]*"|[^\s;|&<>()'"])+)""")
+DOUBLE_BRACKET = re.compile(rb"\(\(")
 LINE_END = re.compile(rb"(?<!\\)\n")
 # One that holds a blank, a quote or an expansion is left to fail, since respelling it could hide a command.
 EXTGLOB = re.compile(rb"""[?*+@!]\([^\s()$`'";&<>]+\)""")
@@ -38,6 +39,9 @@ def mend(source: bytes, root: Node, spend: Callable[[], None]) -> bytes:
         token = token_at(match.start())
         if token.type in ("<<", "<<-", "<") and _parent(token) != "binary_expression":
             return _inline_heredoc(source, match)
+    for match in DOUBLE_BRACKET.finditer(source) if root.has_error else ():
+        if token_at(match.start()).type in ("((", "$((") and _opens_two_subshells(source, match.end(), spend):
+            return b"%s( (%s" % (source[: match.start()], source[match.end() :])
     for pattern in SUSPECTS:
         if (mended := pattern.sub(partial(_respell, token_at), source)) != source:
             return mended
@@ -46,6 +50,17 @@ def mend(source: bytes, root: Node, spend: Callable[[], None]) -> bytes:
 
 def _parent(node: Node) -> str | None:
     return node.parent.type if node.parent else None
+
+
+def _opens_two_subshells(source: bytes, start: int, spend: Callable[[], None]) -> bool:
+    """To bash, `((` is arithmetic only if both brackets close together."""
+    depth = 1
+    for bracket in re.compile(rb"[()]").finditer(source, start):
+        spend()
+        depth += 1 if bracket[0] == b"(" else -1
+        if not depth:
+            return not source.startswith(b")", bracket.end())
+    return False
 
 
 def _respell(token_at: Callable[[int], Node], match: re.Match[bytes]) -> bytes:

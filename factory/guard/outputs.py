@@ -24,7 +24,7 @@ def output(command: Command, tmp: str) -> str:
         case ("dirname", path) if is_known(path):
             return posixpath.dirname(path.rstrip("/")) or "."
         case ("mktemp", *args):
-            options = Options.read(args, "-p")
+            options = Options.read(args, "-p --suffix")
             if options.operands and not options.has("-t -p --tmpdir"):
                 return options.operands[0]
             return f"{options.last('-p --tmpdir') or tmp}/tmp.XXXXXX"
@@ -52,5 +52,8 @@ def _printf(template: str, args: list[str]) -> str:
 def _finds_processes(command: Command) -> bool:
     """Asking for a known process, or for its children, is no search."""
     if command.program in ("pgrep", "pidof", "ps"):
-        return not Options.read(command.args).has("-P --parent -p --pid --ppid")
+        options = Options.read(command.args, "-o -O -u -U -C --format --sort" if command.program == "ps" else "")
+        is_id = [word.isdigit() or word == UNKNOWN for word in options.operands]
+        names_ids = command.program == "ps" and bool(is_id) and all(is_id)
+        return not (names_ids or options.has("-P --parent -p --pid --ppid"))
     return any(FOUND_PID in word for word in (command.stdin, *command.args))

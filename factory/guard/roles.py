@@ -20,12 +20,18 @@ class Role(Record, frozen=True, forbid_unknown_fields=True):
     tools: tuple[str, ...]
 
 
-class Ban(Record, frozen=True, forbid_unknown_fields=True):
-    """Commands that no role runs. roles/permissions.toml explains the fields."""
+class CommandSet(Record, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """roles/permissions.toml explains the fields."""
 
-    reason: str
     commands: tuple[str, ...]
     unless: tuple[str, ...] = ()
+    valued: str = ""
+
+
+class Ban(CommandSet, frozen=True, kw_only=True):
+    """Commands that no role runs."""
+
+    reason: str
     project_may_own: bool = False
 
 
@@ -37,20 +43,14 @@ class Setting(Record, frozen=True, forbid_unknown_fields=True):
     variables: tuple[str, ...]
 
 
-class Edits(Record, frozen=True, forbid_unknown_fields=True):
-    """Commands that change the folder they run in, without naming files."""
-
-    commands: tuple[str, ...]
-    unless: tuple[str, ...]
-
-
 class Permissions(Record, frozen=True, forbid_unknown_fields=True):
     """What holds for every role."""
 
     writable: dict[str, tuple[str, ...]]
     bans: dict[str, Ban]
     settings: dict[str, Setting]
-    edits: Edits
+    edits: CommandSet
+    """Commands that change a folder without naming its files."""
 
 
 def role_names() -> list[str]:

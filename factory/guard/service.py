@@ -16,7 +16,7 @@ from factory.domain.record import Record
 from factory.guard.policy import Decision, ToolCall
 
 MAX_REQUEST = 16 * 2**20
-PATIENCE = 10  # seconds for which a hook may keep its request open
+PATIENCE = 20  # seconds for which a hook may keep its request open
 
 Permit = Callable[[ToolCall], Decision]
 

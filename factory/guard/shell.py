@@ -72,7 +72,7 @@ class Shell:
 
     def _command(self, argv: Sequence[str], assigned: Mapping[str, str]) -> Command:
         env = {name: self.variables.get(name, UNKNOWN) for name in self.exported}
-        return Command(argv, self.cwd, self.scope.checkout, {**env, **assigned}, self.stdin)
+        return Command(argv, self.cwd, self.scope.checkout, self.scope.tmp, {**env, **assigned}, self.stdin)
 
     def _step(self, step: Step, stdin: str) -> str:
         outer, self.stdin = self.stdin, stdin
@@ -204,8 +204,7 @@ class Shell:
         """The commands that change the shell itself."""
         match command.argv:
             case ["cd" | "pushd" as verb, *args]:
-                target = next(iter(Options.read(args).operands), None)
-                target = self.lookup("HOME") if target is None else self.lookup("OLDPWD") if target == "-" else target
+                target = self._destination(args)
                 if verb == "pushd":
                     self.folders.append(self.cwd)
                 self.variables["OLDPWD"], self.cwd = str(self.cwd), self.scope.resolve(command.path(target))
@@ -218,3 +217,15 @@ class Shell:
                 self.variables.update(dict.fromkeys(names, line))
             case ["set", "--", *args]:
                 self._set_arguments(args)
+            case ["source" | ".", script] if script.endswith("/bin/activate"):
+                self.variables["VIRTUAL_ENV"] = script.removesuffix("/bin/activate")
+                self.exported.add("VIRTUAL_ENV")
+
+    def _destination(self, args: Sequence[str]) -> str:
+        """Where `cd` goes."""
+        match Options.read(args).operands:
+            case ["-", *_]:
+                return self.lookup("OLDPWD")
+            case [folder, *_]:
+                return folder
+        return self.lookup("HOME")

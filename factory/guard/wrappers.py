@@ -8,6 +8,7 @@ from pathlib import Path
 
 from factory.guard.command import UNKNOWN, Command, Options, Script
 from factory.guard.git import scripts_run_by_git
+from factory.guard.roles import permissions
 from factory.guard.scope import Scope
 from factory.guard.syntax import Budget
 
@@ -15,6 +16,7 @@ Inner = Iterator[Command | Script]
 
 SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "ash", "fish"}
 UV = "--with --from -p --python --project --directory --extra --group --package --env-file --with-requirements"
+NPX = "-p --package -w"
 TMUX = "-c -e -n -s -t -x -y"
 
 # After these words and their own options, the rest is a command. The values are the options that take a value.
@@ -24,8 +26,9 @@ PREFIXES = {
     "ionice": "-c -n --class --classdata", "stdbuf": "-i -o -e", "time": "-f -o --format --output",
     "timeout": "-k -s --kill-after --signal", "taskset": "", "chrt": "", "flock": "-w -E --timeout",
     "strace": "-e -o -p -s", "ltrace": "-e -o -p -s", "xvfb-run": "-n -s --server-args",
-    "npx": "-p --package", "bunx": "-p --package", "npm exec": "-p --package -w", "pnpm exec": "", "pnpm dlx": "",
-    "yarn dlx": "-p", "yarn exec": "", "uv run": UV, "uvx": UV, "pipx run": "--spec", "poetry run": "",
+    "npx": NPX, "pnpx": NPX, "bunx": NPX, "npm exec": NPX, "npm x": NPX, "bun x": NPX, "pnpm dlx": NPX, "yarn dlx": NPX,
+    "pnpm exec": "", "yarn exec": "", "mise exec": "", "mise x": "",
+    "uv run": UV, "uvx": UV, "pipx run": "--spec", "poetry run": "",
     "pipenv run": "", "pdm run": "", "hatch run": "", "conda run": "-n -p --name --prefix", "bundle exec": "",
     "uv tool run": UV, "screen": "-S -c", "tmux new": TMUX, "tmux new-session": TMUX, "tmux new-window": TMUX,
 }  # fmt: skip
@@ -43,6 +46,9 @@ def wrapped(command: Command, scope: Scope, budget: Budget) -> Inner:
             yield from _xargs(command, budget)
         case "find":
             yield from _find(command)
+        case "yarn" | "pnpm" | "bun":
+            yield from _prefixed(command)
+            yield from _installed_agent(command)
         case "git":
             yield from scripts_run_by_git(command)
         case python if re.fullmatch(r"python[\d.]*", python):
@@ -80,14 +86,22 @@ def _prefixed(command: Command) -> Inner:
         word, *args = Options.read(args, "-C --directory --project", in_order=True).operands or [""]
         name = f"{name} {word}"
     options = Options.read(args, PREFIXES[name], in_order=True)
-    argv = options.operands[name in TAKES_AN_OPERAND_FIRST :]
+    argv = options.operands[1:] if name in TAKES_AN_OPERAND_FIRST else options.operands
     if command.program == "tmux" and len(argv) == 1:
         yield Script(argv[0], command)
     elif argv and not (name == "command" and options.has("-v -V")):
-        argv[0] = re.sub(r"(?<=\w)(@|==)[^/]*$", "", argv[0]).removeprefix("@")  # a package's version is not its name
-        if name in ("npx", "bunx", "npm exec", "pnpm dlx", "yarn dlx"):
+        argv[0] = re.sub(r"(?<=\w)(@|==)[^/]*$", "", argv[0])  # a package's version is not its name
+        if PREFIXES[name] == NPX:  # nor is its scope
             argv[0] = argv[0].rpartition("/")[2]
         yield _with_assignments(command, argv)
+
+
+def _installed_agent(command: Command) -> Inner:
+    """`yarn NAME` runs a subcommand, a script or a package's program. Only an agent's name tells which."""
+    match Options.read(command.args, "-C -F --cwd --dir --filter", in_order=True).operands:
+        case ["workspace", _, "run", *argv] | ["workspace", _, *argv] | ["run", *argv] | [*argv]:
+            if argv and argv[0] in permissions().bans["agents"].commands:
+                yield replace(command, argv=argv)
 
 
 def _with_assignments(command: Command, argv: Sequence[str]) -> Command:

@@ -16,6 +16,12 @@ OUTPUT_OPTIONS = {
     "sort": ("-o --output", "-k -t"),
     "tree": ("-o", "-I -L -P"),
 }
+# Programs that write at their last operand, with their options that take a value.
+COPIERS = {
+    **dict.fromkeys(("cp", "mv", "ln"), "-t -S --target-directory"),
+    "install": "-t -m -o -g --target-directory",
+    "rsync": "-e -f --exclude --include --filter",
+}
 ACT_ON_LINKS = {"rm", "rmdir", "unlink", "mv", "ln"}  # given a symlink, they change it and not its target
 
 
@@ -26,13 +32,15 @@ def written(command: Command) -> list[str]:
     if program in OUTPUT_OPTIONS:
         outputs, others = OUTPUT_OPTIONS[program]
         options = Options.read(args, f"{outputs} {others}")
-        return options.values(outputs) + ["."] * (options.has("-O --remote-name") and not options.has("--output-dir"))
+        saves_here = options.has("-O --remote-name") and not options.has("--output-dir")
+        return options.values(outputs) + (["."] if saves_here else [])
+    if program in COPIERS:
+        return _copied(command)
     match program:
-        case "cp" | "mv" | "ln" | "install" | "rsync":
-            return _copied(command)
         case "chmod" | "chown" | "chgrp":
-            has_dashed_mode = any(re.fullmatch("-[rwxX]+", arg) for arg in args)
-            return Options.read(args).operands[not has_dashed_mode :]
+            operands = Options.read(args).operands
+            mode_is_an_option = any(re.fullmatch("-[rwxX]+|--reference=.*", arg) for arg in args)
+            return operands if mode_is_an_option else operands[1:]
         case "sed" | "perl" | "ruby":
             return _edited_in_place(command)
         case "dd":
@@ -43,20 +51,35 @@ def written(command: Command) -> list[str]:
     return _unpacked(command)
 
 
+def edited_folder(command: Command) -> str:
+    """Where an installer or a formatter makes its changes."""
+    if folder := Options.read(command.args, "--target --prefix").last("--target --prefix"):
+        return folder
+    if command.program in ("pip", "pip3"):  # it installs into the environment that it is part of
+        return command.argv[0].rpartition("/")[0] or command.env.get("VIRTUAL_ENV", ".")
+    return "."
+
+
 def _copied(command: Command) -> list[str]:
-    valued = {"install": "-t -m -o -g", "rsync": "-e --exclude --include"}.get(command.program, "-t -S")
-    options = Options.read(command.args, f"{valued} --target-directory")
+    options = Options.read(command.args, COPIERS[command.program])
     folder = options.values("-t --target-directory") if command.program != "rsync" else []
     if command.program == "mv" or (command.program == "install" and options.has("-d")):
         return options.operands + folder
-    return folder or (options.operands[-1:] if len(options.operands) > 1 else ["."] * len(options.operands))
+    if not folder and len(options.operands) == 1:
+        return ["."]
+    return folder or options.operands[-1:]
 
 
 def _edited_in_place(command: Command) -> list[str]:
-    scripts = "-e -f --expression --file" if command.program == "sed" else "-e -E"
     args = [re.sub(r"^(-[a-zA-Z0-9]*i)[._~].*", r"\1", arg) for arg in command.args if arg]  # drop backup suffixes
-    options = Options.read(args, f"{scripts} -M -I", in_order=command.program != "sed")
-    return options.operands[not options.has(scripts) :] if options.has("-i --in-place") else []
+    if command.program == "sed":
+        options = Options.read(args, scripts := "-e -f --expression --file")
+    else:
+        scripts = "-e -E"
+        options = Options.read(args, f"{scripts} -M -m -I -r", in_order=True)
+    if not options.has("-i --in-place"):
+        return []
+    return options.operands if options.has(scripts) else options.operands[1:]
 
 
 def _unpacked(command: Command) -> list[str]:
@@ -72,11 +95,11 @@ def _unpacked(command: Command) -> list[str]:
             return [] if options.has("-l -p -t -v -Z") else options.values("-d") or ["."]
         case ("gzip" | "gunzip" | "xz" | "bzip2", *args):
             options = Options.read(args)
-            return [] if options.has("-c -l -t --stdout") else options.operands
+            return [] if options.has("-c -l -t --stdout --list --test") else options.operands
         case ("wget", *args):
             options = Options.read(args, "-O -P --output-document --directory-prefix")
             places = options.values("-O -P --output-document --directory-prefix")
-            return places or ["."] * (bool(options.operands) and not options.has("--spider"))
+            return places or (["."] if options.operands and not options.has("--spider") else [])
         case ("patch", *args):
             options = Options.read(args, "-d -i -p -o")
             return [] if options.has("--dry-run") else options.values("-d -o") or options.operands[:1] or ["."]

@@ -1,3 +1,4 @@
+import random
 import shlex
 from pathlib import Path
 from typing import NamedTuple
@@ -71,6 +72,26 @@ def test_the_table_is_large_and_at_least_half_ordinary_work():
 @given(st.sampled_from([case for case in TABLE if not case.allowed]), st.lists(st.sampled_from(WRAPPERS), max_size=4))
 def test_wrapping_a_denied_command_never_makes_it_allowed(bash, case, wrappers):
     assert not bash(wrap(case.command, wrappers), case.roles[0]).allowed
+
+
+DEBRIS = [*"\"'`(){}[];|&<>=$#~*!,\\\n\t\ré", "", "$(", "((", "))", "${", "$x", "<<<", "<(", "[[", "@(", "--", "''"]
+
+
+def mangled(command, chance):
+    for _ in range(chance.randint(1, 3)):
+        start = chance.randint(0, len(command))
+        command = command[:start] + chance.choice(DEBRIS) + command[start + chance.randint(0, 6) :]
+    return command
+
+
+def test_a_mangled_command_is_judged_without_a_fault_and_hides_no_line_after_it(bash):
+    chance = random.Random(0)
+    for command in (mangled(case.command, chance) for case in TABLE * 2):
+        decision = bash(command)
+        assert "could not judge" not in decision.reason, command
+        may_open_a_heredoc = "<<" in command.replace("\\\n", "")
+        if decision.allowed and not may_open_a_heredoc and not command.endswith("\\"):
+            assert not bash(f"{command}\ngit push").allowed, command
 
 
 def test_no_ordinary_command_hides_the_line_after_it(bash):
