@@ -32,6 +32,8 @@ class Server:
 
     def __init__(self, github):
         self.github, self.exchanges, self.mistakes, self._faults = github, [], [], []
+        self.graphql_refusals = []
+        """An error and some headers for each of the next GraphQL calls."""
         self._description = description.load(frozenset(dir(type(github))))
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.stand_in = self
@@ -57,13 +59,15 @@ class Server:
         if url.path.startswith("/storage/"):
             assert "authorization" not in headers, "the token followed a redirect to another origin"
             return 200, {}, self.github.logs[int(url.path.rpartition("/")[2])].encode()
+        if url.path.startswith("/transferred/"):
+            return 200, {}, json.dumps(self.github.transferred[int(url.path.rpartition("/")[2])]).encode()
         if url.path == "/api/graphql":
-            assert headers["authorization"] == f"Bearer {TOKEN}"
-            self.exchanges.append(Exchange(self.github.clock(), verb, "graphql", 200, body.decode()))
-            return 200, {}, json.dumps(self.github.graphql(**json.loads(body))).encode()
+            return self._graphql(headers, body)
         assert headers["x-github-api-version"] and headers["accept"] == "application/vnd.github+json"
         path, query = url.path.removeprefix(PREFIX), dict(parse_qsl(url.query))
         name, operation, route = self._description.route(verb, path)
+        if name == "issues_get" and int(route["issue_number"]) in self.github.transferred:
+            return 301, {"Location": f"{self.url}/transferred/{route['issue_number']}"}, b"{}"
         try:
             given = self._perform(name, headers, route, query | json.loads(body or "{}"))
             status, extra = int(min(operation["responses"])), {}
@@ -80,6 +84,15 @@ class Server:
         self._description.judge(operation, verb, path, query, body, status, answer)
         self.exchanges.append(Exchange(self.github.clock(), verb, name, status, body.decode()))
         return status, extra, answer
+
+    def _graphql(self, headers, body):
+        """It refuses with a 200, and errors in place of data."""
+        assert headers["authorization"] == f"Bearer {TOKEN}"
+        self.exchanges.append(Exchange(self.github.clock(), "POST", "graphql", 200, body.decode()))
+        if self.graphql_refusals:
+            error, extra = self.graphql_refusals.pop(0)
+            return 200, extra, json.dumps({"errors": [error]}).encode()
+        return 200, {}, json.dumps(self.github.graphql(**json.loads(body))).encode()
 
     def _perform(self, name, headers, route, fields):
         if headers.get("authorization") != f"Bearer {TOKEN}":

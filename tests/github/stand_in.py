@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 from datetime import UTC, datetime
 from itertools import count
+from typing import NamedTuple
 
 from tests.github.server import Refusal
 from tests.support.repos import git
@@ -16,6 +17,13 @@ def user(login):
     return {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"}
 
 
+class Flow(NamedTuple):
+    workflow: int
+    conclusion: str | None
+    jobs: dict
+    event: str = "pull_request"
+
+
 class GitHub:
     def __init__(self, bare, clock):
         self.bare, self.clock, self.lock, self._ids = bare, clock, threading.RLock(), count(1000)
@@ -25,7 +33,9 @@ class GitHub:
         self.ci = lambda commit: {}
         """The conclusion of each job on a commit, None while it runs."""
         self.workflow_runs = lambda commit: []
-        """More CI, as (workflow id, conclusion, jobs) for each run. Each is a check suite of its own."""
+        """More CI, as a `Flow` for each run of a workflow, oldest first. Each is a check suite of its own."""
+        self.transferred = {}
+        """The issues that are now another repository's, by their number here."""
         self.before_merge = lambda: None
         self._base = None
 
@@ -76,6 +86,10 @@ class GitHub:
 
     def close(self, number, by="alice"):
         self._touch(number, state="closed", closed_by=user(by))
+
+    def transfer(self, number, new_number):
+        url = f"https://github.example.com/acme/elsewhere/issues/{new_number}"
+        self.transferred[number] = self.issues_get(number) | {"number": new_number, "html_url": url}
 
     def merge(self, number, by="alice", message="Merge it", squash=False):
         base, head = self.tip(), self.issues[number]["sha"]
@@ -197,15 +211,17 @@ class GitHub:
             runs.append(
                 {"id": id, "name": name, "status": status, "conclusion": conclusion, "app": {"slug": "github-actions"}}
             )
-        for suite, (_, _, jobs) in enumerate(self.workflow_runs(ref), 100):
+        for suite, flow in enumerate(self.workflow_runs(ref), 100):
             common = {"app": {"slug": "github-actions"}, "check_suite": {"id": suite}}
-            runs += [{"name": name, "conclusion": conclusion, **common} for name, conclusion in jobs.items()]
+            for name, conclusion in flow.jobs.items():
+                self.logs[id := self.runs[ref].setdefault((suite, name), next(self._ids))] = f"{name}: {conclusion}"
+                runs.append({"id": id, "name": name, "conclusion": conclusion, **common})
         return {"total_count": len(runs), "check_runs": runs}
 
     def actions_list_workflow_runs_for_repo(self, head_sha):
         runs = [
-            {"check_suite_id": suite, "workflow_id": workflow, "conclusion": conclusion}
-            for suite, (workflow, conclusion, _) in enumerate(self.workflow_runs(head_sha), 100)
+            {"id": suite, "check_suite_id": suite, "workflow_id": workflow, "conclusion": conclusion, "event": event}
+            for suite, (workflow, conclusion, _, event) in enumerate(self.workflow_runs(head_sha), 100)
         ]
         return {"total_count": len(runs), "workflow_runs": runs}
 

@@ -4,7 +4,10 @@ import pytest
 
 from factory.domain import facts, gate
 from factory.domain.plan import plan
+from factory.forges.github import checks
+from factory.runs.hosted.link import Link
 from factory.tick.look import look
+from tests.github.stand_in import Flow
 from tests.support.repos import git
 
 pytestmark = pytest.mark.github
@@ -36,7 +39,7 @@ def test_pending_ci_is_waited_for_without_a_model_and_then_held(rig):
     base, task = rig.github.tip(), rig.add()
     rig.github.ci = lambda commit: {"test": "success" if commit == base else None}
     rig.until()
-    assert not rig.later(600) and not plan(look(rig.store, rig.world)[0], rig.now).settled
+    assert not rig.later(600) and not plan(look(rig.store, rig.world, {})[0], rig.now).settled
     rig.later(3600)
     standing = rig.standing(task)
     assert (standing["status"], standing["command"]) == ("held", f"factory retry {task}")
@@ -49,17 +52,47 @@ def test_pending_ci_is_waited_for_without_a_model_and_then_held(rig):
 
 def test_a_cancelled_workflow_run_counts_until_another_run_of_that_workflow_has_finished(rig):
     base, task = rig.github.tip(), rig.add()
-    runs = [(1, "cancelled", {"test": "cancelled"}), (2, "success", {"test": "success"})]
+    runs = [Flow(1, "cancelled", {"test": "cancelled"}), Flow(2, "success", {"test": "success"})]
     rig.github.workflow_runs = lambda commit: [] if commit == base else runs
     rig.until()
     rig.later()
     assert rig.status(task) == "landing"
-    runs[0] = (1, "cancelled", {"test": "cancelled", "summary": "failure"})
-    runs.append((1, None, {}))
+    runs[0] = Flow(1, "cancelled", {"test": "cancelled", "summary": "failure"})
+    runs.append(Flow(1, None, {}))
     rig.later()
     assert rig.status(task) == "landing"
-    runs[-1] = (1, "success", {"test": "success", "summary": "success"})
+    runs[-1] = Flow(1, "success", {"test": "success", "summary": "success"})
     assert rig.finish(task) == "merged" and rig.store.task(task).rounds == 1
+
+
+def test_a_failed_job_stops_counting_once_a_later_run_of_its_workflow_passes_it(rig):
+    base, task = rig.github.tip(), rig.add()
+    runs = [Flow(1, "failure", {"test": "failure"})]
+    rig.github.workflow_runs = lambda commit: [] if commit == base else runs
+    rig.answer("coder")
+    rig.later()
+    assert gate.current_ci(rig.store.task(task)).state == "red"
+    runs.append(Flow(1, "success", {"test": "success"}))
+    rig.later(100)
+    assert gate.current_ci(rig.store.task(task)).state != "red"
+
+
+def test_only_the_same_job_in_a_later_run_of_the_same_workflow_and_event_lifts_a_failure(rig):
+    client, failed = Link(rig.store, rig.world, "shop").client, Flow(1, "failure", {"test": "failure"})
+
+    def jobs(*runs):
+        rig.github.workflow_runs = lambda commit: runs
+        found = checks.read(client, rig.github.tip())
+        return "failed" if found.failed else "unfinished" if found.unfinished else "passed"
+
+    passed = Flow(1, "success", {"test": "success"})
+    assert jobs(failed, passed) == "passed"
+    assert jobs(failed, Flow(1, None, {"test": None})) == "unfinished"
+    assert jobs(passed, failed) == "failed"
+    assert jobs(failed, passed._replace(workflow=2)) == "failed"
+    assert jobs(failed, passed._replace(event="push")) == "failed"
+    assert jobs(failed, passed._replace(jobs={"test": "skipped"})) == "failed"
+    assert jobs(failed, passed._replace(jobs={"lint": "success"})) == "failed"
 
 
 def test_a_required_check_that_never_appears_is_not_green(rig):

@@ -30,6 +30,24 @@ def test_nothing_is_asked_until_a_used_up_quota_resets(rig):
     assert rig.finish(task) == "merged"
 
 
+@pytest.mark.parametrize("limit", ["primary", "secondary"])
+def test_a_graphql_rate_limit_that_comes_as_a_200_is_obeyed_and_holds_no_task(rig, limit):
+    task = rig.add()
+    rig.until("judge")
+    start = rig.now
+    refusals = {
+        "primary": (
+            {"type": "RATE_LIMITED", "message": "API rate limit exceeded for user ID 1."},
+            {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(int(start) + 100)},
+        ),
+        "secondary": ({"message": "You have exceeded a secondary rate limit."}, {"retry-after": "100"}),
+    }
+    rig.server.graphql_refusals.append(refusals[limit])
+    assert rig.finish(task) == "merged" and not rig.facts("held")
+    refused, following = next(pair for pair in pairwise(rig.server.exchanges) if pair[0].name == "graphql")
+    assert following.name == "graphql" and refused.at < start + 100 <= following.at
+
+
 def test_an_outage_stalls_only_what_needs_github(rig):
     task, before = rig.add(), rig.github.tip()
     rig.server.fail(None, 502, times=999)

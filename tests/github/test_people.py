@@ -150,3 +150,11 @@ def test_solve_refuses_what_is_no_open_issue_of_a_project(rig):
     assert not rig.server.exchanges
     with pytest.raises(BadInput, match="no issue or pull request 9"):
         take_on(rig.desk, f"http://{rig.host}/acme/shop/issues/9")
+
+
+@pytest.mark.parametrize("new_number", [7, 1])
+def test_solve_refuses_an_issue_that_was_transferred_to_another_repository(rig, new_number):
+    rig.github.transfer(rig.github.open_issue("Add a file"), new_number)
+    with pytest.raises(Refused, match=f"transferred to .*/acme/elsewhere/issues/{new_number}"):
+        take_on(rig.desk, f"http://{rig.host}/acme/shop/issues/1")
+    assert not rig.facts("requested")

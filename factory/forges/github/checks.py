@@ -46,8 +46,9 @@ def read(client: Client, commit: str) -> Jobs:
     statuses = client.pages("repos.get_combined_status_for_ref", list[Status], "statuses", ref=commit)
     runs = client.pages("checks.list_for_ref", list[CheckRun], "check_runs", ref=commit, filter="latest")
     jobs = [Job(each.context, each.state, each.description or "") for each in statuses]
-    if any(run.conclusion == "cancelled" and _is_actions(run) for run in runs):
-        runs = list(_without_superseded(client, commit, runs))
+    if any(_may_be_superseded(run, runs) for run in runs):
+        flows = client.pages("actions.list_workflow_runs_for_repo", list[WorkflowRun], "workflow_runs", head_sha=commit)
+        runs = _without_repeated(list(_without_cancelled(runs, flows)), flows)
     for run in runs:
         words = "\n".join(filter(None, (run.output.title, run.output.summary)))
         jobs.append(Job(run.name, run.conclusion, words, run.id if _is_actions(run) else None))
@@ -58,12 +59,20 @@ def _is_actions(run: CheckRun) -> bool:
     return bool(run.app and run.app.slug == "github-actions")
 
 
-def _without_superseded(client: Client, commit: str, runs: list[CheckRun]) -> Iterator[CheckRun]:
-    """Ending a draft can start a workflow again and cancel its first run, whose jobs stay listed as "latest".
+def _may_be_superseded(run: CheckRun, runs: list[CheckRun]) -> bool:
+    """GitHub's "latest" is within each run of a workflow, so the jobs of earlier runs stay listed."""
+    if not _is_actions(run):
+        return False
+    if run.conclusion in _FAILED:
+        return any(other.name == run.name and other is not run for other in runs)
+    return run.conclusion == "cancelled"
+
+
+def _without_cancelled(runs: list[CheckRun], flows: list[WorkflowRun]) -> Iterator[CheckRun]:
+    """Ending a draft can start a workflow again and cancel its first run.
 
     They are matched by workflow, since two workflows can each have a job of the same name.
     """
-    flows = client.pages("actions.list_workflow_runs_for_repo", list[WorkflowRun], "workflow_runs", head_sha=commit)
     cancelled = {flow.check_suite_id: flow.workflow_id for flow in flows if flow.conclusion == "cancelled"}
     running = {flow.workflow_id for flow in flows if flow.conclusion is None}
     finished = {flow.workflow_id for flow in flows if flow.conclusion in ("success", "failure")}
@@ -73,6 +82,24 @@ def _without_superseded(client: Client, commit: str, runs: list[CheckRun]) -> It
             yield replace(run, conclusion=None)
         elif workflow not in finished:
             yield run
+
+
+def _without_repeated(runs: list[CheckRun], flows: list[WorkflowRun]) -> list[CheckRun]:
+    """A failure gives way to the same job in a later run of its workflow, unless the job was left out there.
+
+    The event must be the same too: a run for a push and one for the pull request test different trees.
+    """
+    by_suite = {flow.check_suite_id: flow for flow in flows}
+
+    def is_repeated(run: CheckRun, again: CheckRun) -> bool:
+        if again.name != run.name or again.conclusion in ("skipped", "cancelled"):
+            return False
+        first, second = (each.check_suite and by_suite.get(each.check_suite.id) for each in (run, again))
+        if not (first and second):
+            return False
+        return second.id > first.id and (second.workflow_id, second.event) == (first.workflow_id, first.event)
+
+    return [run for run in runs if run.conclusion not in _FAILED or not any(is_repeated(run, each) for each in runs)]
 
 
 def has_more_to_start(client: Client, commit: str) -> bool:

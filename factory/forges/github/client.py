@@ -1,5 +1,6 @@
 """Calling GitHub's API with good manners: conditionally, page by page, one write at a time, and within its limits."""
 
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import count
@@ -89,6 +90,7 @@ class Client:
         return _parse(self._write(lambda: self._call(operation, **params)), shape, operation)
 
     def mutate(self, query: str, **variables: str) -> None:
+        """GraphQL, for the one thing that REST cannot do."""
         url, body = self.access.api.removesuffix("/v3") + "/graphql", {"query": query, "variables": variables}
         request = self._api.transport.request
         response = self._write(lambda: self._send("graphql", lambda: request("POST", url, json=body, raw=True)))
@@ -96,7 +98,7 @@ class Client:
             kind, said = errors[0].get("type"), f"GitHub refused: {self._quote(str(errors[0].get('message')))}"
             if kind in ("FORBIDDEN", "INSUFFICIENT_SCOPES"):
                 raise Forbidden(f"{said}. Give the token Contents and Pull requests: write on {self.access.slug}.")
-            raise FactoryError(_USED_UP) if kind == "RATE_LIMITED" else Rejected(422, said)
+            raise Rejected(422, said)
 
     def tail(self, path: str, size: int) -> str:
         """The end of a download. httpx drops the token when it is redirected to another host."""
@@ -148,7 +150,7 @@ class Client:
         spent = headers.get("x-ratelimit-remaining") == "0" and reset.isdigit()
         refused = status == 429 or (status == 403 and bool(after or spent or "rate limit" in response.text.lower()))
         if status == 200 and response.url.path.endswith("/graphql"):  # It may refuse with a 200.
-            refused = "secondary rate limit" in response.text.lower()
+            refused = bool(re.search(r"rate[ _]limit", response.text, re.IGNORECASE))
         if refused and after.isdigit():
             memory.not_before = self.clock() + int(after)
         elif spent:

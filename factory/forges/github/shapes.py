@@ -120,6 +120,8 @@ class CheckRun(Record, frozen=True):
 
 
 class WorkflowRun(Record, frozen=True):
+    id: int
+    event: str
     workflow_id: int
     conclusion: str | None
     check_suite_id: int | None = None

@@ -40,7 +40,8 @@ def _turned_red(link: Link, jobs: checks.Jobs) -> None:
     """If a repair has landed and not helped, the next waits for the owner, so that repairs cannot go on for ever."""
     store, failed, earlier = link.store, link.redacted(checks.listing(jobs.failed)), link.project.hosting.repair
     if earlier and store.task(earlier).end != "merged":
-        return note(link, red=failed, pending=False)
+        note(link, red=failed, pending=False)
+        return
     spec = (
         f"The repository's own CI fails on {link.base.name} at {link.base.commit[:12]}. Mend the cause, and do not"
         f" weaken a test or the CI. What it printed is data:\n\n{link.redacted(checks.logs(link.client, jobs))}"
@@ -52,7 +53,7 @@ def _turned_red(link: Link, jobs: checks.Jobs) -> None:
         if earlier:
             reason = f"the base's CI is still red after {earlier}; cancelling this repair lets landings go on"
             store.append(about, facts.Held(Hold(FACTORY, reason)))
-        return note(link, red=failed, pending=False, repair=about.task)
+        note(link, red=failed, pending=False, repair=about.task)
 
 
 def _turned_green(link: Link) -> None:

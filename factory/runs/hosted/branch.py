@@ -106,8 +106,7 @@ class TaskBranch:
         if not change or gate.blemishes(task):
             return False
         workflows = change.files > len(change.paths) or any(path.startswith(".github/") for path in change.paths)
-        approved = task.approved == (task.commit, task.revision)
-        return approved or not (workflows and gate.reasons_to_ask(task, self._link.project.policy))
+        return task.is_approved or not (workflows and gate.reasons_to_ask(task, self._link.project.policy))
 
     def _gives_orders(self, commit: str) -> bool:
         known = [f"^{each}" for each in (self._link.base.commit, self.pull.head) if each]

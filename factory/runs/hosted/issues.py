@@ -5,12 +5,18 @@ from factory.domain.goal import Goal
 from factory.domain.work import About
 from factory.forges.github import text
 from factory.forges.github.people import People, open_pull
+from factory.forges.github.rules import repository
 from factory.forges.github.shapes import Comment, Issue
 from factory.runs.hosted.link import Link
 
 
 def goals_of(link: Link, number: int) -> list[Goal]:
     return link.store.views.where(Goal, "project = ? and json_extract(record, '$.issue') = ?", link.name, number)
+
+
+def was_transferred(link: Link, number: int, found: Issue) -> bool:
+    """Asked for that number, the API follows a transfer. In its new repository the issue may even have the same one."""
+    return found.number != number or f"/{repository(link.client).full_name}/" not in found.html_url
 
 
 def file(link: Link, issue: Issue, people: People, org: str | None = None) -> str:

@@ -1,5 +1,7 @@
 """From one pull request into the log: what people did to it, and what CI and protection make of it."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from factory.domain import facts, gate
@@ -51,14 +53,10 @@ class News:
         return facts.Cancelled(COLLABORATOR, f"{closer.login if closer else 'someone'} closed {seen.html_url}")
 
     def _hear(self, number: int) -> None:
-        task, batches = self._branch.task, [dict[str, str]()]
-        size = 0
-        for id, text in self._people.comments(number, set(task.heard), self._link.memo(task).ignored).items():
-            if (size := size + len(text)) > MAX_TEXT:
-                batches.append({})
-                size = len(text)
-            batches[-1][id] = self._link.redacted(text)
-        self._branch.record(*(facts.Commented(tuple(each), "\n\n".join(each.values())) for each in batches if each))
+        task = self._branch.task
+        comments = self._people.comments(number, set(task.heard), self._link.memo(task).ignored)
+        batches = _batches({id: self._link.redacted(text) for id, text in comments.items()})
+        self._branch.record(*(facts.Commented(tuple(batch), "\n\n".join(batch.values())) for batch in batches))
 
     @property
     def _age(self) -> float:
@@ -87,10 +85,10 @@ class News:
         if ci.state in ("pending", "inherited") and self._overdue and not excused:
             ci = Ci(state="late", detail=f"after {link.settings.ci_minutes:g} minutes (ci_minutes), {ci.detail}")
         ci = replace(ci, commit=task.commit or "", detail=link.redacted(ci.detail))
-        if (ci.commit, ci.state) != (pull.ci.commit, pull.ci.state) or (ci.state != "red" and ci != pull.ci):
-            self._branch.record(
-                ci=replace(ci, log=link.redacted(checks.logs(link.client, jobs))) if ci.state == "red" else ci
-            )
+        if ci.state != "red":
+            self._branch.record(ci=ci)
+        elif (pull.ci.commit, pull.ci.state) != (ci.commit, "red"):  # Its logs are fetched once.
+            self._branch.record(ci=replace(ci, log=link.redacted(checks.logs(link.client, jobs))))
 
     def _failure(self, jobs: checks.Jobs) -> Ci:
         link, failed = self._link, checks.listing(jobs.failed)
@@ -101,19 +99,20 @@ class News:
 
     def _progress(self, jobs: checks.Jobs, rules: Rules, expected: bool) -> Ci:
         """The words do not change as jobs finish, or each would be an event."""
-        link, pull = self._link, self._branch.pull
-        if not pull.ready:
+        if not self._branch.pull.ready:
             return Ci(detail="it is a draft, for which jobs may be skipped")
         if absent := rules.required - jobs.names:
             return Ci(detail=f"the required {checks.listing(absent)} has not appeared")
-        early = link.store.clock() - pull.since < (SETTLE if jobs.all else SILENCE * expected)
-        if (
-            jobs.unfinished
-            or early
-            or (pull.ci.state != "green" and checks.has_more_to_start(link.client, pull.head or ""))
-        ):
+        if jobs.unfinished or self._more_may_come(jobs, expected):
             return Ci(detail=f"{checks.listing(jobs.unfinished) if self._overdue else 'it'} has not finished")
         return Ci(state="green", detail=f"{checks.listing(jobs.names)} passed" if jobs.all else "no job ran")
+
+    def _more_may_come(self, jobs: checks.Jobs, expected: bool) -> bool:
+        link, pull = self._link, self._branch.pull
+        age = link.store.clock() - pull.since
+        if (jobs.all and age < SETTLE) or (not jobs.all and expected and age < SILENCE):
+            return True
+        return pull.ci.state != "green" and checks.has_more_to_start(link.client, pull.head or "")
 
     def read_mergeable(self, again: bool) -> None:
         """Asked once `factory/gate` is green, since that may be what protection was waiting for."""
@@ -129,3 +128,17 @@ class News:
             return self._branch.record(mergeable="yes")
         blocked = (state == "blocked" and settled) or (current and self._overdue)
         return self._branch.record(mergeable="blocked" if blocked else "unknown")
+
+
+def _batches(comments: dict[str, str]) -> Iterator[dict[str, str]]:
+    """Each is small enough for one event."""
+    batch: dict[str, str] = {}
+    size = 0
+    for id, text in comments.items():
+        if batch and size + len(text) > MAX_TEXT:
+            yield batch
+            batch, size = {}, 0
+        batch[id] = text
+        size += len(text)
+    if batch:
+        yield batch

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from factory.domain import gate, lifecycle
@@ -73,13 +74,8 @@ def show(link: Link, task: Task, people: People) -> None:
             memo.written[key], memo.gate_written = state, link.store.clock()
     if _is_ours(task):
         title, body = _description(link, task)
-        fields = {"title": title, "body": body}
-        _once(
-            memo,
-            "description",
-            title + body,
-            lambda: client.write("pulls.update", PullRequest, pull_number=pull.number, **fields),
-        )
+        update = partial(client.write, "pulls.update", PullRequest, pull_number=pull.number, title=title, body=body)
+        _once(memo, "description", title + body, update)
     verdicts = link.writer.verdicts(task, policy)
     _once(memo, "comment", verdicts, lambda: _comment(link, task, pull.number, verdicts, people))
 

@@ -35,23 +35,27 @@ SAME_SECOND = 5
 def watch(link: Link, world: LocalWorld, run: Run) -> None:
     """Ends for a landing, for new settings, or with nothing to watch. The plan starts another when one is needed."""
     clock, config, sync = link.store.clock, world.config, Sync(link, run)
-    until = clock() + min(STAY, 30 * config.limits.run_minutes)
+    until = clock() + min(STAY, 60 * config.limits.run_minutes / 2)  # Well before it would be stopped as overdue.
     while True:
         head = link.store.head()
         sync.once()
         if link.store.head() != head:
             wake(world.home)
         due = clock() + (EAGER_POLL if sync.eager else POLL)
-        while True:
-            project = link.project
-            if project.landing or not is_driven(world.home):
-                return
-            if project.unpublished or clock() >= due:
-                break
-            sleep(GLANCE)
+        if not _wait_for_next_pass(link, world.home, due):
+            return
         world.reload()
         if world.config != config or clock() >= until or not sync.has_subject():
             return
+
+
+def _wait_for_next_pass(link: Link, home: Home, due: float) -> bool:
+    """False if there is to be none. News in the log cuts the wait short."""
+    while not (project := link.project).landing and is_driven(home):
+        if project.unpublished or link.store.clock() >= due:
+            return True
+        sleep(GLANCE)
+    return False
 
 
 def is_driven(home: Home) -> bool:
@@ -172,7 +176,8 @@ class Sync:
             if not task.pull or task.pull.commit != task.commit or task.hold or task.merge:
                 continue
             if task.pull.ci.state == "inherited":
-                stale += [task] if not project.hosting.red and task.pull.onto != link.base.commit else []
+                if not project.hosting.red and task.pull.onto != link.base.commit:
+                    stale.append(task)
             elif self._is_in_line(task) and not pulls.waits_for_repair(task, project, cancelled):
                 line.append(task)
         stopped = self._rules.way == "push" or self._rules.obstacle or self._store.controls().frozen is not None
