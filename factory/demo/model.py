@@ -25,7 +25,6 @@ from factory.domain.usage import Usage
 
 Json = dict[str, Any]
 RESULT_TOOL = "StructuredOutput"
-_LIMITS = "anthropic-ratelimit-unified"
 
 
 @dataclass(frozen=True)
@@ -42,18 +41,6 @@ class Reply:
 
     def after(self, seconds: float) -> "Reply":
         return replace(self, delay=seconds)
-
-    def using(self, used: float, resets_at: float) -> "Reply":
-        """With a subscription's report of how much of its five-hour window is gone."""
-        reset = str(int(resets_at))
-        window = {
-            f"{_LIMITS}-status": "allowed" if self.status == 200 else "rejected",
-            f"{_LIMITS}-representative-claim": "five_hour",
-            f"{_LIMITS}-reset": reset,
-            f"{_LIMITS}-5h-reset": reset,
-            f"{_LIMITS}-5h-utilization": str(used),
-        }
-        return replace(self, headers={**self.headers, **window})
 
 
 def say(text: str) -> Reply:
@@ -74,26 +61,6 @@ def result(**fields: Any) -> Reply:
 
 def error(status: int, kind: str, message: str) -> Reply:
     return Reply(({"type": kind, "message": message},), status)
-
-
-def rate_limited(retry_after: int = 3600) -> Reply:
-    return replace(error(429, "rate_limit_error", "Rate limited"), headers={"retry-after": str(retry_after)})
-
-
-def subscription_limit(resets_at: float) -> Reply:
-    return error(429, "rate_limit_error", "Usage limit reached").using(1, resets_at)
-
-
-def unauthorized() -> Reply:
-    return error(401, "authentication_error", "invalid x-api-key")
-
-
-def low_credit() -> Reply:
-    return error(400, "invalid_request_error", "Your credit balance is too low to access the Anthropic API.")
-
-
-def overloaded() -> Reply:
-    return error(529, "overloaded_error", "Overloaded")
 
 
 class ToolResult(NamedTuple):

@@ -18,7 +18,6 @@ from factory.domain import facts, ids
 from factory.domain.errors import BadInput
 from factory.domain.progress import Progress
 from factory.domain.project import Policy
-from factory.domain.spans import DAY, HOUR  # noqa: F401
 from factory.domain.task import Task
 from factory.domain.transcript import Entry
 from factory.domain.usage import Usage

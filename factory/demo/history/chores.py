@@ -1,3 +1,0 @@
-from factory.demo.history.routine import catalogue
-
-__all__ = ["catalogue"]
