@@ -13,6 +13,7 @@ from factory.domain.errors import BadInput, Conflict
 from factory.git import attachments
 from factory.git import bundle as bundles
 from factory.git.process import GIT, Git, GitError, decode, isolated_environment, owner_environment
+from factory.host import atomic
 
 if TYPE_CHECKING:
     from factory.git.objects import Objects
@@ -274,13 +275,11 @@ class Clone:
     def cut_history(self, commits: Iterable[str]) -> None:
         """Add to the commits whose parents it is known to lack."""
         with self.locked("fetch"):
-            draft = self.path / "shallow.draft"
-            draft.write_text("".join(f"{commit}\n" for commit in sorted({*self.shallow(), *commits})))
-            draft.replace(self.path / "shallow")
+            lines = "".join(f"{commit}\n" for commit in sorted({*self.shallow(), *commits}))
+            atomic.write(self.path / "shallow", lines.encode())
             self._share_shallow()
 
     def _share_shallow(self) -> None:
         """Checkouts must know where a shallow history stops, and they see only `objects/`."""
-        if (self.path / "shallow").exists():
-            draft = shutil.copyfile(self.path / "shallow", self.objects / "info" / "shallow.draft")
-            draft.replace(draft.with_suffix(""))
+        if (shallow := self.path / "shallow").exists():
+            atomic.write(self.objects / "info" / "shallow", shallow.read_bytes())

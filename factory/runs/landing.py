@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from factory.domain import facts
 from factory.domain.errors import IntegrityError
 from factory.domain.landing import Case
-from factory.domain.project import Landing, Policy
+from factory.domain.project import Base, Landing, Policy
+from factory.domain.run import Run
 from factory.domain.task import Task
 from factory.domain.work import OWNER, About
 from factory.forges.base import BaseMoved, Obstructed
@@ -29,29 +30,35 @@ def decide(store: Store, repository: Repository, name: str, task_ids: Sequence[s
             return
         if case.refusal() or project.landing or not project.base:
             return
-        head, merges = str(store.head()), []
-        commit, built = project.base.commit, project.base.tree
-        for task in case.tasks:
-            message = case.message(_defused(task, repository.secrets) if case.policy.hosted else task, head)
-            merged, built = repository.merge(commit, task.commit or "", message)
-            commit = repository.squash(commit, built, message) if case.policy.squash else merged
-            merges.append(commit)
-        if built != tree:
+        old = project.base.commit
+        merges, built = _merge(repository, case, project.base, str(store.head()))
+        pull = case.tasks[0].pull if case.policy.hosted and project.hosting.way == "merge" else None
+        if built != tree or (pull and (len(case.tasks) > 1 or pull.onto != old)):
             return
         checks = tuple(run.id for run in case.outcome.runs)
-        pull = case.tasks[0].pull if case.policy.hosted and project.hosting.way == "merge" else None
-        if pull and (len(case.tasks) > 1 or pull.onto != project.base.commit):
-            return
-        landing = Landing(project.base.commit, commit, tree, tuple(task_ids), checks, pull.head if pull else None)
+        landing = Landing(old, merges[-1], tree, tuple(task_ids), checks, pull.head if pull else None)
         store.append(About(name), facts.LandingDecided(landing))
         for task, merge in zip(case.tasks, merges, strict=True):
             store.append(task.about, facts.Boarded(merge))
         if case.outcome.flaky:
-            runs = ", ".join(run.id for run in case.outcome.reds)
-            text = (
-                f"The check is flaky: the tree that {', '.join(task_ids)} landed as failed in {runs}, and then passed."
-            )
-            store.append(About(name), facts.Noticed(name, text, f"factory watch {case.outcome.reds[0].id}"))
+            store.append(About(name), _flakiness(name, task_ids, case.outcome.reds))
+
+
+def _merge(repository: Repository, case: Case, base: Base, head: str) -> tuple[list[str], str]:
+    """A commit for each task, each on top of the one before, and the tree that they come to."""
+    merges, commit, tree = [], base.commit, base.tree
+    for task in case.tasks:
+        message = case.message(_defused(task, repository.secrets) if case.policy.hosted else task, head)
+        merged, tree = repository.merge(commit, task.commit or "", message)
+        commit = repository.squash(commit, tree, message) if case.policy.squash else merged
+        merges.append(commit)
+    return merges, tree
+
+
+def _flakiness(name: str, task_ids: Sequence[str], reds: Sequence[Run]) -> facts.Noticed:
+    runs = ", ".join(run.id for run in reds)
+    text = f"The check is flaky: the tree that {', '.join(task_ids)} landed as failed in {runs}, and then passed."
+    return facts.Noticed(name, text, f"factory watch {reds[0].id}")
 
 
 def _defused(task: Task, secrets: Sequence[str]) -> Task:
@@ -89,9 +96,8 @@ def settle(store: Store, repository: Repository, name: str) -> None:
             repository.land(landing.old, landing.new)
     except (BaseMoved, Obstructed) as refusal:
         if not repository.has_landed(landing.new):
-            finish(
-                store, name, landing, facts.LandingAbandoned(str(refusal) if isinstance(refusal, Obstructed) else None)
-            )
+            obstacle = str(refusal) if isinstance(refusal, Obstructed) else None
+            finish(store, name, landing, facts.LandingAbandoned(obstacle))
             return
     finish(store, name, landing, facts.Landed())
 

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
-from factory import runtimes
 from factory.domain.config import Config
 from factory.domain.facts import Backlog, Delivered, Noticed
 from factory.domain.work import About
+from factory.runs.repository import credentials
 from factory.runs.supervisor.output import excerpt
 from factory.store import Store
 
@@ -45,9 +45,14 @@ def deliver(store: Store, config: Config) -> None:
                 store.append(About(), Noticed(SUBJECT, text, "correct it in config.toml; `factory inbox`"))
 
 
+def send(url: str, subject: str, body: str) -> bool:
+    import apprise
+
+    return bool(apprise.Apprise(url).notify(body, f"Factory: {subject}", body_format=apprise.NotifyFormat.TEXT))
+
+
 def known_secrets(config: Config) -> list[str]:
-    keys = [secret for runtime in (None, *config.runtimes.values()) for secret in runtimes.credentials(runtime)]
-    return [*keys, *config.notify]
+    return [*credentials(config), *config.notify]
 
 
 def _messages(store: Store, config: Config, after: int) -> list[Message]:
@@ -62,13 +67,11 @@ def _messages(store: Store, config: Config, after: int) -> list[Message]:
 
 def _serve(messages: list[Message], now: float, url: str, place: Backlog) -> Backlog | None:
     """Send in order, up to the first failure. Returns what is left."""
-    import apprise
-
     if place.due > now:
         return place
-    endpoint, after = apprise.Apprise(url), place.after
+    after = place.after
     for message in (message for message in messages if message.seq > place.after):
-        if not endpoint.notify(message.body, f"Factory: {message.subject}", body_format=apprise.NotifyFormat.TEXT):
+        if not send(url, message.subject, message.body):
             tries = place.tries if after == place.after else 0
             return Backlog(place.endpoint, after, tries + 1, now + RETRY_AFTER[min(tries, len(RETRY_AFTER) - 1)])
         after = message.seq

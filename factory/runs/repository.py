@@ -16,6 +16,11 @@ from factory.git.clone import Clone
 from factory.host.home import Home
 
 
+def credentials(config: Config) -> list[str]:
+    """Those in the environment, for all the runtimes."""
+    return [key for runtime in (None, *config.runtimes.values()) for key in runtimes.credentials(runtime)]
+
+
 class GitRepository:
     def __init__(self, home: Home, config: Config, project: str) -> None:
         self._config = config
@@ -29,7 +34,7 @@ class GitRepository:
     @cached_property
     def secrets(self) -> list[str]:
         """The exact values that must neither land nor be published."""
-        keys = [key for runtime in (None, *self._config.runtimes.values()) for key in runtimes.credentials(runtime)]
+        keys = credentials(self._config)
         return [*keys, self.access.token] if self.access and self.access.token else keys
 
     def fetch(self) -> Base:

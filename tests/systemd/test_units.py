@@ -98,3 +98,11 @@ def test_a_mark_from_another_machine_stops_no_run_and_down_waits_for_that_run(sh
     assert not shop.home.is_up
     assert [run["outcome"] for run in shop.runs("coder")] == ["done"]
     assert not shop.runs("reviewer")
+
+
+def test_nomads_token_is_saved_with_its_address_and_only_for_that_launcher(home, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shell, config = {"NOMAD_TOKEN": "t", "NOMAD_ADDR": "https://a", "NOMAD_CACERT": "ca.pem"}, Config(launcher="nomad")
+    kept = shell | {"NOMAD_CACERT": str(tmp_path / "ca.pem")}
+    assert gather(home, config, **shell) == kept == gather(home, config, NOMAD_ADDR="https://b")
+    assert gather(home, **shell) == {}

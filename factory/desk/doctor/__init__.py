@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 
 from factory import config as settings
-from factory.desk.doctor import agents, cluster, machine, notices, projects, service
+from factory.desk.doctor import agents, cluster, github, machine, notices, projects, service
 from factory.desk.doctor.diagnosis import Diagnosis, Patient, StandIn, diagnose
 from factory.desk.service import environment
 from factory.domain.config import Config
@@ -19,6 +19,7 @@ EXAMINATIONS: tuple[Callable[[Patient], Iterable[Diagnosis]], ...] = (
     agents.examine,
     cluster.examine,
     projects.examine,
+    github.examine,
     notices.examine,
 )
 

@@ -7,24 +7,39 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 from factory.domain.casting import players
 from factory.domain.config import Config
 from factory.domain.errors import BadInput
-from factory.host import systemd
+from factory.host import atomic, systemd
 from factory.host.home import Home
 from factory.host.nomad import settings as nomad
 from factory.host.sandbox import environment, toolchains
 from factory.runtimes import keys
 from factory.runtimes.claude import account
 
+Variables = Mapping[str, str]
+
+
+class Account(NamedTuple):
+    """Its variables are all taken from one place, so that a new secret ousts the old and goes to its own endpoint."""
+
+    secrets: tuple[str, ...]
+    endpoints: tuple[str, ...] = ()
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return (*self.secrets, *self.endpoints)
+
+
 TOKEN = "CLAUDE_CODE_OAUTH_TOKEN"
+_CLAUDE = Account(account.VARIABLES, ("ANTHROPIC_BASE_URL",))
+_NOMAD = Account(("NOMAD_TOKEN",), nomad.VARIABLES)
 _ACCOUNTS = (
-    # Credentials that compete, so that a new one must oust the others, and the endpoints that they are sent to.
-    (account.VARIABLES, ("ANTHROPIC_BASE_URL",)),
-    (("GH_TOKEN", "GITHUB_TOKEN"), ("GH_HOST",)),
-    (("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"), ()),
-    (("NOMAD_TOKEN",), nomad.VARIABLES),
+    _CLAUDE,
+    Account(("GH_TOKEN", "GITHUB_TOKEN"), ("GH_HOST",)),
+    Account(("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")),
 )
 _SETTINGS = re.compile(
     r"(?i:(https?|all|no)_proxy)|XDG_(CONFIG|CACHE|DATA)_HOME|CLAUDE_CONFIG_DIR|GH_CONFIG_DIR"
@@ -39,46 +54,46 @@ def runtimes_in_use(config: Config) -> list[str]:
     return sorted(names | set(filter(None, (config.runtime_named(name).fallback for name in names))))
 
 
-def gather(home: Home, config: Config, given: Mapping[str, str]) -> dict[str, str]:
+def gather(home: Home, config: Config, given: Variables) -> dict[str, str]:
     """Settings are this shell's. A credential that it lacks is kept from last time, so a repeat loses none."""
-    shell, earlier = {name: value for name, value in os.environ.items() if value}, saved(home)
-    shell |= nomad.absolute_files()
-    if config.launcher != "nomad":
-        shell, earlier = ({k: v for k, v in each.items() if not k.startswith("NOMAD_")} for each in (shell, earlier))
-    found = {name: value for name, value in shell.items() if _SETTINGS.fullmatch(name)}
-    for_sandboxes = environment.base(Path(), Path()).items() & shell.items()
-    found |= {name: value for name, value in for_sandboxes if name not in ("HOME", "TMPDIR", "TERM")}
+    shell = {name: value for name, value in os.environ.items() if value} | nomad.absolute_files()
+    earlier = saved(home)
     passed = {name for runtime in config.runtimes.values() for name in (*runtime.env, keys.variable(runtime))}
-    found |= {name: value for name, value in (earlier | shell).items() if name in passed}
+    found = _settings(shell) | {name: value for name, value in (earlier | shell).items() if name in passed}
     named_keys = {runtime.key_env for runtime in config.runtimes.values()}
-    for secrets, endpoints in _ACCOUNTS:
-        # An API key that a shell happens to have must not start billing a factory that runs on a subscription.
-        settled = TOKEN in secrets and earlier.keys() & secrets == {TOKEN} and TOKEN not in shell
-        sources = (given, earlier) if settled else (given, shell, earlier)
-        source = next((each for each in sources if each.keys() & secrets), shell)
-        ousted = {*secrets, *endpoints} - named_keys
-        found = {name: value for name, value in found.items() if name not in ousted}
-        found |= {name: source[name] for name in (*secrets, *endpoints) if name in source}
+    for each in (*_ACCOUNTS, _NOMAD) if config.launcher == "nomad" else _ACCOUNTS:
+        source = _source(each, given, shell, earlier)
+        found = {name: value for name, value in found.items() if name not in each.variables or name in named_keys}
+        found |= {name: source[name] for name in each.variables if name in source}
     return found | {"PATH": os.pathsep.join(map(str, toolchains.search_path())), "FACTORY_HOME": str(home.root)}
 
 
-def credentials(variables: Mapping[str, str]) -> list[str]:
+def _settings(shell: Variables) -> dict[str, str]:
+    for_sandboxes = dict(environment.base(Path(), Path()).items() & shell.items()).keys() - {"HOME", "TMPDIR", "TERM"}
+    return {name: value for name, value in shell.items() if name in for_sandboxes or _SETTINGS.fullmatch(name)}
+
+
+def _source(wanted: Account, given: Variables, shell: Variables, earlier: Variables) -> Variables:
+    """An API key that a shell happens to have must not start billing a factory that runs on a subscription."""
+    settled = earlier.keys() & wanted.secrets == {TOKEN} and TOKEN not in shell
+    sources = (given, earlier) if settled else (given, shell, earlier)
+    return next((each for each in sources if each.keys() & wanted.secrets), shell)
+
+
+def credentials(variables: Variables) -> list[str]:
     """Their names."""
     return sorted(name for name in variables if re.search("KEY|TOKEN|SECRET|PASSWORD", name))
 
 
-def save(home: Home, variables: Mapping[str, str]) -> None:
+def save(home: Home, variables: Variables) -> None:
     """In the double quotes that systemd and shlex read alike.
 
     A desktop session may have given the manager a key of its own. An empty value keeps that from outranking ours.
     """
-    variables = {**dict.fromkeys([*account.VARIABLES, "ANTHROPIC_BASE_URL"], ""), **variables}
+    variables = {**dict.fromkeys(_CLAUDE.variables, ""), **variables}
     escaped = {name: re.sub(r'["\\]', r"\\\g<0>", value) for name, value in sorted(variables.items())}
-    file = systemd.environment_file(home)
-    draft = file.with_suffix(".new")
-    draft.touch(mode=0o600)
-    draft.write_text("".join(f'{name}="{value}"\n' for name, value in escaped.items()), encoding="utf-8")
-    draft.replace(file)
+    lines = "".join(f'{name}="{value}"\n' for name, value in escaped.items())
+    atomic.write(systemd.environment_file(home), lines.encode(), 0o600)
 
 
 def saved(home: Home) -> dict[str, str]:
@@ -91,7 +106,7 @@ def saved(home: Home) -> dict[str, str]:
 
 
 @contextmanager
-def as_in_units(variables: Mapping[str, str]) -> Iterator[None]:
+def as_in_units(variables: Variables) -> Iterator[None]:
     """For the block, this process has only what the manager gives every unit, and these."""
     before = dict(os.environ)
     os.environ.clear()

@@ -19,7 +19,8 @@ from factory.desk.desk import Desk
 from factory.desk.service import environment, units
 from factory.domain.errors import BadInput, FactoryError
 from factory.domain.record import Record
-from factory.host import systemd, token
+from factory.domain.text import counted
+from factory.host import atomic, systemd, token
 from factory.host.home import Home
 from factory.host.locks import held, is_held
 from factory.store import format
@@ -74,8 +75,7 @@ def up(desk: Desk, variables: Mapping[str, str], web: bool, port: int | None, te
         desk.adopt_config()
         readiness.retry_logins(desk)
         environment.save(home, variables)
-        (draft := home.root / "installed.new").write_bytes(msgspec.json.encode(now))
-        draft.replace(home.root / "installed.json")
+        atomic.write(home.root / "installed.json", msgspec.json.encode(now))
         (home.root / "up").touch()
         try:
             units.install(home, texts)
@@ -132,15 +132,14 @@ def _drain(home: Home, count: Callable[[], int], tell: Tell) -> None:
     while not home.is_up and (left := count()):
         if left != told:
             told = left
-            tell(f"Waiting for {left} run{'s' * (left > 1)} to finish. To stop them: Ctrl-C, `factory down --now`.")
+            tell(f"Waiting for {counted(left, 'run')} to finish. To stop them: Ctrl-C, `factory down --now`.")
         time.sleep(0.5)
 
 
 def _upgrade(desk: Desk, before: Installation, tell: Tell) -> None:
     """The old build's runs still write the old format, so the store stays shut until they have ended.
 
-    Opening it then migrates it, after putting a copy in the old format beside it. The views are derived
-    again, since this build may word or count them otherwise, and an audit would take that for tampering.
+    Opening it then migrates it, after putting a copy in the old format beside it.
     """
     home = desk.home
     tell(f"Upgrading from {before.build}.")

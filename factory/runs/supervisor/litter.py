@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
+from factory.host import atomic
 from factory.runs.supervisor.workspace import Workspace
 
 _LEARNT = "litter"
@@ -29,9 +30,7 @@ def learn(workspace: Workspace) -> None:
     if workspace.source.commit == workspace.source.base:
         left = workspace.paths("--others", "--directory", "--no-empty-directory", "--exclude-standard")
         (cache := workspace.site.cache).mkdir(parents=True, exist_ok=True)
-        draft = cache / f"{_LEARNT}.{os.getpid()}"
-        draft.write_bytes(os.fsencode("\0".join(left)))
-        draft.replace(cache / _LEARNT)
+        atomic.write(cache / _LEARNT, os.fsencode("\0".join(left)))
 
 
 def patterns(tracked: Collection[str], cache: Path) -> Iterator[str]:

@@ -11,6 +11,7 @@ import msgspec
 from factory.domain.progress import Progress
 from factory.domain.text import plain, shorten
 from factory.domain.transcript import Entry
+from factory.host import atomic
 from factory.host.secrets import redact
 from factory.runs.jobs import Report
 
@@ -99,9 +100,7 @@ class ProgressFile:
 
     def flush(self) -> None:
         if self.latest is not self._written:
-            draft = self._path.with_suffix(".new")
-            draft.write_bytes(msgspec.json.encode(self.latest))
-            draft.replace(self._path)
+            atomic.write(self._path, msgspec.json.encode(self.latest))
             self._written = self.latest
 
 

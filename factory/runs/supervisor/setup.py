@@ -9,6 +9,7 @@ import msgspec
 
 from factory.domain.checks import Step
 from factory.domain.errors import BadInput
+from factory.host import atomic
 from factory.host.sandbox.spec import INSIDE
 from factory.runs.supervisor import files, litter
 from factory.runs.supervisor.cache import MANIFEST, Cache, Entry, History, Reads
@@ -166,9 +167,7 @@ class Setup:
         # What git tracks is the candidate's code, and is never replaced.
         ours = self.copied()
         names = [name for name in wanted if name in ours or not workspace.paths("--", f":(literal){name}")]
-        draft = self._copied.with_suffix(".new")
-        draft.write_bytes(msgspec.json.encode(sorted({*ours, *names})))
-        draft.replace(self._copied)
+        atomic.write(self._copied, msgspec.json.encode(sorted({*ours, *names})))
         workspace.repository.exclude(names)
         for name in names:
             if path := files.within(workspace.checkout, name):
