@@ -2,9 +2,7 @@
 
 import re
 import sys
-import tempfile
 from datetime import UTC, datetime
-from pathlib import Path
 
 import click
 import msgspec
@@ -13,6 +11,7 @@ from factory.cli import common
 from factory.cli.output import print_json, say, section
 from factory.desk import Desk
 from factory.domain.errors import BadInput, FactoryError, IntegrityError, Refused
+from factory.host import atomic
 from factory.host.home import Home
 from factory.reports import audit as auditing
 from factory.reports.audit import Audit, Branch
@@ -58,7 +57,8 @@ def audit(excuse: tuple[str, ...], rebuild: bool, as_json: bool) -> None:
         "commits": found.commits,
         "problem": found.problem or found.doubt,
     }
-    _record(desk.home, summary)
+    # For the web UI. It stays out of the log, which an audit must be able to judge without changing.
+    atomic.write(desk.home.root / "audit.json", msgspec.json.encode(summary), 0o600)
     if as_json:
         print_json({**summary, "head": found.head, "projects": found.projects})
     elif not found.problem:
@@ -77,13 +77,6 @@ def _audit(desk: Desk, excused: tuple[str, ...]) -> Audit:
     length, hidden = desk.store.head().seq, not sys.stderr.isatty()
     with click.progressbar(length=length, label="Replaying the log", file=sys.stderr, hidden=hidden) as bar:
         return auditing.audit(desk.store, desk.config.projects, fetch, excused, bar.update)
-
-
-def _record(home: Home, summary: object) -> None:
-    """For the web UI. It stays out of the log, which an audit must be able to judge without changing."""
-    with tempfile.NamedTemporaryFile(dir=home.root, prefix=".audit-", delete=False) as draft:
-        draft.write(msgspec.json.encode(summary))
-    Path(draft.name).replace(home.root / "audit.json")
 
 
 def _show(found: Audit) -> None:

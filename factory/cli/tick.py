@@ -3,6 +3,7 @@
 import click
 
 from factory.host.home import Home
+from factory.runs import distress
 from factory.runs.local import LocalWorld
 from factory.store import Store
 from factory.tick.driver import tick_once
@@ -17,9 +18,22 @@ def tick() -> None:
       factory tick && factory status
     """
     home = Home.locate()
-    world = LocalWorld(home)
-    planned = tick_once(Store.open(home.database), world)
-    if planned.deadline is not None and home.is_up:
+    if home.is_up:
+        _tick_unattended(home)
+    else:
+        tick_once(Store.open(home.database), LocalWorld(home))
+
+
+def _tick_unattended(home: Home) -> None:
+    """Under systemd nobody reads an error, and nothing waits for the plan's next deadline."""
+    try:
+        world = LocalWorld(home)
+        planned = tick_once(Store.open(home.database), world)
+    except Exception:
+        distress.signal(home)
+        raise
+    distress.all_is_well(home, world.config.notify)
+    if planned.deadline is not None:
         from factory.host import systemd
 
         if systemd.has_manager():

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from factory.domain.config import Config
@@ -75,3 +77,17 @@ def test_work_lands_while_an_endpoint_hangs(shop, endpoint):
     shop.until(lambda: hung.posts and shop.landed() == ["T-0002"])
     hung.answering.set()
     assert running.wait(60) == 4
+
+
+@pytest.mark.slow
+def test_a_tick_that_keeps_failing_while_the_factory_is_up_is_told_once(shop, endpoint):
+    live = endpoint()
+    shop.configure(notify=[live.url])
+    (shop.home.root / "up").touch()
+    shop("tick")
+    shop.home.config.write_text("notify = [")
+    shop("tick", expect=2)
+    assert not live.taken
+    os.utime(shop.home.root / "last-tick", (0, 0))
+    shop("tick", expect=2), shop("tick", expect=2)
+    assert live.taken == ["Nothing is moving, because the tick keeps failing.\nfactory tick"]

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from factory.domain.text import plain, shorten
+from factory.host import atomic
 from factory.host.home import Home
 from factory.host.locks import held
 from factory.reports import board
@@ -42,6 +43,5 @@ def _exchange(home: Home, conversation: str, now: set[int]) -> set[int]:
         told = msgspec.json.decode(file.read_bytes(), type=dict[str, set[int]]) if file.exists() else {}
         if (before := told.pop(conversation, set())) != now:
             recent = [*told.items(), (conversation, now)][-MAX_CONVERSATIONS:]
-            (draft := file.with_suffix(".new")).write_bytes(msgspec.json.encode(dict(recent)))
-            draft.replace(file)
+            atomic.write(file, msgspec.json.encode(dict(recent)))
     return before
