@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from factory.domain.errors import BadInput
+from factory.host import atomic
 from factory.host.home import Home
 from factory.host.locks import held, is_held
 
@@ -36,10 +37,7 @@ def load(home: Home) -> str:
     path = home.root / "token"
     with held(home.lock("token"), wait=True):
         if not path.exists():
-            draft = path.with_suffix(".new")
-            draft.touch(mode=0o600)
-            draft.write_text(os.urandom(24).hex())
-            draft.replace(path)
+            atomic.write(path, os.urandom(24).hex().encode(), 0o600)
     token = path.read_text(errors="replace").strip()
     if len(token) < MIN_LENGTH or not (token.isascii() and token.isalnum()):
         raise BadInput(f"{path} must hold {MIN_LENGTH} or more letters and digits; delete it to get a new token")

@@ -6,6 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from factory.host.home import Home
+from factory.host.locks import is_held
+
+
+def driver(home: Home) -> str | None:
+    """The command that drives the tick now, if one does."""
+    if home.is_up:
+        return "factory up"
+    return "factory run" if is_held(home.lock("driver")) else None
 
 
 def wake(home: Home) -> None:

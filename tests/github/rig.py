@@ -91,7 +91,7 @@ class Rig(Office):
             self.now += nap
             meanwhile()
 
-        with patch.object(sync, "sleep", sleep), patch.object(sync, "is_driven", lambda home: self.now < end):
+        with patch.object(sync, "sleep", sleep), patch.object(sync, "driver", lambda home: self.now < end):
             self.later(5)
 
     def pull(self, id):

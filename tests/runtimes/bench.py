@@ -71,9 +71,10 @@ class Bench:
     async def appearance(self, name):
         await self.until((self.checkout / name).exists)
 
-    def has_saved_the_conversation(self):
-        """Claude Code and Codex write it down in the background."""
-        return any(PACKET.prompt.encode() in log.read_bytes() for log in self.workspace.glob("agent/**/*.jsonl"))
+    def has_saved_the_prompt(self):
+        """Claude Code and Codex write their conversations down in the background, among other records."""
+        lines = [line for log in self.workspace.glob("agent/**/*.jsonl") for line in log.read_bytes().split(b"\n")[:-1]]
+        return any(b'"role":"user"' in line and PACKET.prompt.encode() in line for line in lines)
 
     def processes(self):
         """Those of the running turn, and none that another test's fixture has started."""

@@ -198,7 +198,7 @@ def test_a_killed_claude_has_told_its_tokens_and_resumes_without_counting_them_a
 
     async def kill(turn):
         await bench.appearance("started")
-        await bench.until(bench.has_saved_the_conversation)
+        await bench.until(bench.has_saved_the_prompt)
         bench.kill("claude")
 
     with pytest.raises(RuntimeFailure, match="exited with code 137"):

@@ -114,7 +114,7 @@ def test_a_killed_agent_is_a_fault_and_its_conversation_goes_on(bench, player, p
     async def kill(turn):
         await bench.appearance("started")
         if player in ("claude", "codex"):
-            await bench.until(bench.has_saved_the_conversation)
+            await bench.until(bench.has_saved_the_prompt)
         bench.kill("bwrap")
 
     assert failure_of(bench.run, meanwhile=kill).ending == "fault"

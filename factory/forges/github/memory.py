@@ -6,6 +6,8 @@ from typing import Any
 
 import msgspec
 
+from factory.host import atomic
+
 MAX_ANSWERS = 500
 
 
@@ -44,5 +46,4 @@ class Memory(msgspec.Struct):
 
     def save(self, path: Path) -> None:
         self.answers = dict(list(self.answers.items())[-MAX_ANSWERS:])
-        (draft := path.with_suffix(".draft")).write_bytes(msgspec.json.encode(self))
-        draft.replace(path)
+        atomic.write(path, msgspec.json.encode(self))

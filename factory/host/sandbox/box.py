@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from factory.domain.errors import BadInput
-from factory.host import strays
+from factory.host import atomic, strays
 from factory.host.locks import held, is_held
 from factory.host.sandbox import bubblewrap, environment
 from factory.host.sandbox.files import FileSystem
@@ -116,10 +116,7 @@ class Box:
         return str(self._script("services", self._spec.services or ""))
 
     def _script(self, name: str, text: str) -> Path:
-        draft = self._control / name
-        draft.write_text(f"#!/bin/sh\n{text}\n", encoding="utf-8")
-        draft.chmod(0o700)
-        draft.replace(self._control / "shared" / name)
+        atomic.write(self._control / "shared" / name, f"#!/bin/sh\n{text}\n".encode(), 0o700)
         return self._shared / name
 
     @cached_property

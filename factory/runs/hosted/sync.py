@@ -16,8 +16,7 @@ from factory.forges.github.rules import Rules, repository
 from factory.forges.github.shapes import Listed
 from factory.git.process import GitError
 from factory.host.home import Home
-from factory.host.locks import is_held
-from factory.host.wake import wake
+from factory.host.wake import driver, wake
 from factory.runs.hosted import base_ci, issues, publish
 from factory.runs.hosted.branch import Overtaken, TaskBranch
 from factory.runs.hosted.link import Link
@@ -51,15 +50,11 @@ def watch(link: Link, world: LocalWorld, run: Run) -> None:
 
 def _wait_for_next_pass(link: Link, home: Home, due: float) -> bool:
     """False if there is to be none. News in the log cuts the wait short."""
-    while not (project := link.project).landing and is_driven(home):
+    while not (project := link.project).landing and driver(home):
         if project.unpublished or link.store.clock() >= due:
             return True
         sleep(GLANCE)
     return False
-
-
-def is_driven(home: Home) -> bool:
-    return home.is_up or is_held(home.lock("driver"))
 
 
 class Sync:
