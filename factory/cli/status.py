@@ -8,9 +8,8 @@ import msgspec
 
 from factory.cli import common
 from factory.cli.output import clip, print_json, say, section, table
-from factory.host import token
+from factory.host import token, wake
 from factory.host.home import Home
-from factory.host.locks import is_held
 from factory.reports import board, listings, units
 
 OPEN_ROWS = 30
@@ -27,7 +26,7 @@ def status(as_json: bool) -> None:
     """
     home, store = Home.locate(), common.open_current_store()
     state, work = board.board(store, home), listings.open_work(store, OPEN_ROWS)
-    driver = "factory up" if home.is_up else "factory run" if is_held(home.lock("driver")) else None
+    driver = wake.driver(home)
     if as_json:
         print_json(msgspec.structs.asdict(state) | {"driver": driver, "open": work})
         return

@@ -12,8 +12,8 @@ from factory.cli.output import print_json, say, status_line
 from factory.domain import ids
 from factory.domain.run import Run
 from factory.domain.text import plain, shorten
+from factory.host import wake
 from factory.host.home import Home
-from factory.host.locks import is_held
 from factory.reports import listings, transcript
 from factory.store import Store
 
@@ -53,7 +53,7 @@ def watch(id: str, full: bool, once: bool, as_json: bool) -> None:
 
 
 def _more_is_expected(store: Store, home: Home, id: str) -> bool:
-    if ids.kind_of(id) == "run" or not (home.is_up or is_held(home.lock("driver"))):
+    if ids.kind_of(id) == "run" or not wake.driver(home):
         return False
     (work,) = (listings.tasks if ids.kind_of(id) == "task" else listings.goals)(store, number=ids.number(id))
     return not store.work(id).end and not (work["status"] == "held" and work["command"])

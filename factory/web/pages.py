@@ -13,7 +13,7 @@ from factory.domain.lifecycle import GoalStatus, TaskStatus
 from factory.domain.record import Record
 from factory.domain.run import AGENTS, CHECKS, CHORES
 from factory.domain.spans import DAY, WEEK
-from factory.host.locks import is_held
+from factory.host import wake
 from factory.reports import board, browse, cost, dossiers, limits, overview, scorecard, series, totals
 from factory.reports.listings import Json
 from factory.store.tallies import start_of
@@ -64,7 +64,7 @@ def index(visit: Visit) -> Json:
     return {
         "needs": overview.needs(store, scope),
         "config_mistake": mistake,
-        "driver": "factory up" if home.is_up else "factory run" if is_held(home.lock("driver")) else None,
+        "driver": wake.driver(home),
         "paused": controls.paused,
         "frozen": controls.frozen,
         "agents": overview.tiles(store, home, scope),
