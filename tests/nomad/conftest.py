@@ -4,6 +4,6 @@ from tests.nomad.lab import Lab
 
 
 @pytest.fixture
-def lab(tmp_path):
-    with Lab(tmp_path) as lab:
+def lab(tmp_path, request):
+    with Lab(tmp_path, **getattr(request, "param", {})) as lab:
         yield lab

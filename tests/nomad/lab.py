@@ -42,6 +42,10 @@ def until(condition, timeout=120):
     return found
 
 
+def manuals_policy():
+    return re.search(r"```hcl\n(# factory-policy.*?)```", MANUAL.read_text(), re.DOTALL)[1]
+
+
 def _forward(listener, port):
     def pump(source, sink):
         with suppress(OSError), source:
@@ -57,9 +61,10 @@ def _forward(listener, port):
 
 
 class Lab(ExitStack):
-    def __init__(self, folder, acls=True):
+    def __init__(self, folder, acls=True, grace=120):
+        """A silent worker is lost after about `grace` seconds. On a busy machine, a sound one is silent for a few."""
         super().__init__()
-        self.folder, self.acls, self.workers = Path(folder), acls, {}
+        self.folder, self.acls, self.grace, self.workers = Path(folder), acls, grace, {}
         self.private = self.folder / "coordinator"
         self._program = str(Path(shutil.which("nomad")).resolve())
         self._path = f"{os.environ['PATH']}:/usr/sbin:/sbin"
@@ -149,16 +154,8 @@ class Lab(ExitStack):
 
     def spawn(self, folder, argv, **options):
         with (folder / "agent.log").open("a") as log:
-            argv = [
-                *self.inside,
-                "bwrap",
-                "--die-with-parent",
-                "--dev-bind",
-                "/",
-                "/",
-                "--unshare-pid",
-                *map(str, argv),
-            ]
+            box = ["bwrap", "--die-with-parent", "--dev-bind", "/", "/", "--unshare-pid"]
+            argv = [*self.inside, *box, *map(str, argv)]
             process = subprocess.Popen(argv, env={"PATH": self._path}, stdout=log, stderr=log, **options)
         self.callback(process.wait)
         self.callback(process.kill)
@@ -166,8 +163,12 @@ class Lab(ExitStack):
 
     def start_server(self):
         folder = self.private / "server"
-        # A silent worker is lost after about 10 s, where the defaults take 20 to 30.
-        server = {"enabled": True, "bootstrap_expect": 1, "min_heartbeat_ttl": "2s", "heartbeat_grace": "7s"}
+        server = {
+            "enabled": True,
+            "bootstrap_expect": 1,
+            "min_heartbeat_ttl": "2s",
+            "heartbeat_grace": f"{self.grace}s",
+        }
         self.server = self.spawn(folder, self.agent(folder, "server", SERVER, server=server))
         until(lambda: ":4647" in (self.nomad("operator", "api", "/v1/status/leader", check=False) or ""))
 
@@ -176,16 +177,16 @@ class Lab(ExitStack):
         until(lambda: self.nomad("operator", "api", "/v1/status/leader", check=False) is None)
 
     def _make_token(self):
-        """With just the policy that the manual gives."""
         if self.acls:
             secret = json.loads(until(lambda: self.nomad("acl", "bootstrap", "-json", check=False)))["SecretID"]
             self._admin["NOMAD_TOKEN"] = secret
-            policy = re.search(r"```hcl\n(# factory-policy.*?)```", MANUAL.read_text(), re.DOTALL)[1]
-            self.nomad("acl", "policy", "apply", "factory", "-", input=policy)
-            token = self.nomad("acl", "token", "create", "-policy=factory", "-json")
-            self.variables["NOMAD_TOKEN"] = json.loads(token)["SecretID"]
+            self.variables["NOMAD_TOKEN"] = self.token("factory", manuals_policy())
         self.nomad("namespace", "apply", NAMESPACE)
         self.variables["NOMAD_NAMESPACE"] = self._admin["NOMAD_NAMESPACE"] = NAMESPACE
+
+    def token(self, name, policy):
+        self.nomad("acl", "policy", "apply", name, "-", input=policy)
+        return json.loads(self.nomad("acl", "token", "create", f"-policy={name}", "-json"))["SecretID"]
 
     def jobs(self):
         return [job["ID"] for job in self.api(f"jobs?namespace={NAMESPACE}")]

@@ -8,6 +8,7 @@ from tests.nomad.looking import BUSY_CODER, each_merged_once, saved, waiting
 from tests.support import repos
 
 pytestmark = pytest.mark.nomad
+soon_missed = pytest.mark.parametrize("lab", [{"grace": 8}], indirect=True, ids=["grace"])
 
 
 @pytest.fixture
@@ -32,6 +33,7 @@ def finish(shop):
     each_merged_once(shop, shop.ids)
 
 
+@soon_missed
 def test_a_worker_that_is_killed_costs_no_round(lab, shop):
     lab.workers["north"].kill()
     finish(shop)
@@ -39,6 +41,7 @@ def test_a_worker_that_is_killed_costs_no_round(lab, shop):
     assert [run["worker"] for run in shop.runs("coder", task=shop.on["north"]["task"])] == ["north", "south"]
 
 
+@soon_missed
 def test_a_run_that_finishes_while_its_worker_is_cut_off_is_ignored_and_its_work_is_kept(lab, shop):
     north, south = lab.workers.values()
     lost = shop.on["north"]
@@ -55,7 +58,7 @@ def test_a_run_that_finishes_while_its_worker_is_cut_off_is_ignored_and_its_work
     shop.run()
     each_merged_once(shop, shop.ids)
     assert (shop.repo / f"{lost['task']}.txt").read_text() != lost["id"]
-    assert f"{lost['task']}.txt" in saved(shop, f"{lost['task']}/{shop.runs('coder')[-1]['id']}")
+    assert f"{lost['task']}.txt" in saved(shop, f"{lost['task']}/*-cleared/**")
     assert north.workspaces() == ["T-0003"]
 
 

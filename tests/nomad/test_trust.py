@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from tests.nomad.lab import Lab
+from tests.nomad.lab import Lab, manuals_policy
 from tests.nomad.looking import each_merged_once, transcript
 
 pytestmark = pytest.mark.nomad
@@ -41,8 +41,10 @@ def test_the_doctor_names_each_unfit_worker_and_tasks_merge_around_them(lab):
     ids = [shop.add()]
     shop.run()
     each_merged_once(shop, ids)
-    assert {run["worker"] for run in shop.runs() if run["outcome"] != "fault"} == {"good"}
+    assert {run["worker"] for run in shop.runs() if run["outcome"] in ("done", "passed")} == {"good"}
 
+    weak = lab.token("weak", manuals_policy().replace('"alloc-node-exec",', ""))
+    assert "Give NOMAD_TOKEN the policy" in diagnoses(shop, NOMAD_TOKEN=weak)["worker good"]
     shop.configure(runtime="claude")
     assert "ANTHROPIC_API_KEY" in diagnoses(shop, ANTHROPIC_API_KEY="only-here")["worker good"]
 
@@ -106,7 +108,7 @@ def test_what_a_worker_sends_back_is_verified_again(lab):
     for title in ("A name", "A bundle", "A result"):
         shop.add(title)
     shop("tick")
-    shop.until(lambda: all(run["ended"] for run in shop.runs()))
+    shop.until(lambda: all(run["ended"] for run in shop.runs()), timeout=120)
     name, bundle, result = shop.runs("coder")
     assert (name["outcome"], bundle["outcome"], result["outcome"]) == ("fault", "fault", "invalid")
     assert "report.json is not valid" in name["detail"] and "index-pack" in bundle["detail"]

@@ -21,10 +21,10 @@ def test_twelve_tasks_merge_on_two_workers_that_cannot_see_the_coordinator(lab):
         assert (root / worker.folder.relative_to("/")).exists() and not (root / lab.private.relative_to("/")).exists()
     shop.agents("def coder(): wait_for('go'); return commit({task['id']: 'x'})")
     ids = [shop.add() for _ in range(12)]
-    shop("tick")
+    driver = shop.start()
     assert sorted(run["worker"] for run in waiting(shop, 8)) == ["north"] * 4 + ["south"] * 4
     shop.signal("go")
-    shop("run", timeout=400)
+    assert driver.wait(500) == 0, (shop.folder / "run.log").read_text()
     each_merged_once(shop, ids)
     assert {run["worker"] for run in shop.runs()} == {"north", "south"}
     assert "exit 0" in (shop.home.run(shop.runs("check")[-1]["id"]) / "output.log").read_text()
@@ -59,6 +59,24 @@ def test_a_worker_gets_what_the_repository_needs_once_and_keeps_no_finished_work
     assert worker.workspaces() == ["T-0002"]  # It goes with the next job.
     assert not [path for path in worker.folder.rglob(".env") if "T-0002" not in path.parts]
 
+    # As if the coordinator had been restored from a backup that does not know the worker's T-0003.
+    [workspace] = worker.home.glob("coordinators/*/shop/work/T-0002")
+    (workspace.rename(workspace.with_name("T-0003")) / "checkout/forgotten.txt").touch()
+    ids.append(shop.add())
+    shop.run()
+    each_merged_once(shop, ids)
+    assert "forgotten.txt" in saved(shop, "T-0003") and not (repo / "forgotten.txt").exists()
+
+
+def test_a_project_is_tried_and_a_request_is_met_on_a_worker(lab):
+    lab.add_workers("north")
+    shop = lab.shop()
+    shop("project", "try")
+    shop.run("Add a file")
+    each_merged_once(shop, ["T-0001"])
+    assert {run["role"] for run in shop.runs()} >= {"boss", "director", "lead", "pm"}
+    assert {run["worker"] for run in shop.runs()} == {"north"}
+
 
 def test_claude_code_is_watched_told_guarded_stopped_and_resumed_on_its_worker(lab):
     lab.add_workers("north", "south", env={"ANTHROPIC_API_KEY": "a-dummy-key"})
@@ -67,16 +85,16 @@ def test_claude_code_is_watched_told_guarded_stopped_and_resumed_on_its_worker(l
     def coder(cue):
         if len(cue.conversation.prompts) > 1 and "Carry on" in "".join(cue.conversation.prompts):
             return claude.commit({"b.txt": "b"})
-        return [bash("git push"), bash("touch draft.txt"), bash(f"echo step {cue.conversation.step}; sleep 0.2")]
+        return [bash("git push"), bash("touch draft.txt"), bash(f"echo step {cue.conversation.step}; sleep 0.5")]
 
     with claude.on_claude(shop, coder=coder) as model:
         del shop.env["ANTHROPIC_API_KEY"]
         shop.config["runtimes"]["claude"]["base_url"] = lab.expose(model.url)
         shop.config["roles"] = {role: {"runtime": "scripted"} for role in ("reviewer", "qa", "judge")}
-        shop.configure()
+        shop.configure(budget=dict.fromkeys(("run_usd", "task_usd", "day_usd"), 1000))  # It loops until stopped.
         shop.add(), shop("tick")
         first = shop.runs("coder")[0]
-        shop.until(lambda: "step 2" in transcript(shop, first))
+        shop.until(lambda: "step 2" in transcript(shop, first) and shop.facts("denied"), timeout=120)
         assert [each.call for each in shop.facts("denied")] == ["git push"]
         shop("tell", "t1", "Use the retry helper")
         shop.until(lambda: "Use the retry helper" in model.requests[-1].body)

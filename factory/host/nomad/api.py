@@ -27,6 +27,10 @@ class Unanswered(FactoryError):
     """Nomad, or the worker behind it, could not serve a request. It may in a moment."""
 
 
+class Forbidden(Unanswered):
+    """The token is refused. A server that has just restarted may refuse a good one."""
+
+
 class Nomad:
     def __init__(self, address: str | None) -> None:
         self.address = settings.address(address)
@@ -110,12 +114,16 @@ class Nomad:
             if isinstance(cause, WebSocketUpgradeError):
                 raise self._refusal(cause.response.status_code, b"") from error
             said = getattr(cause, "reason", None) or str(cause) or type(cause).__name__
+            if isinstance(cause, HTTPXWSException) and "Permission denied" in said:  # Said in the closing frame.
+                raise self._refusal(HTTPStatus.FORBIDDEN, said.encode()) from error
             fix = "NOMAD_CACERT, NOMAD_CLIENT_CERT and NOMAD_TLS_SERVER_NAME" if "SSL" in said else "nomad_address"
             raise Unanswered(f"Nomad at {self.address} did not answer ({shorten(said, 300)}). Check {fix}.") from error
 
     def _refusal(self, status: int, body: bytes) -> Unanswered:
-        fix = "Give NOMAD_TOKEN the policy in docs/scaling.md." if status == HTTPStatus.FORBIDDEN else ""
-        return Unanswered(f"Nomad at {self.address} answered {status} ({_one_line(body)}). {fix}".strip())
+        answer = f"Nomad at {self.address} answered {status} ({_one_line(body)})."
+        if status == HTTPStatus.FORBIDDEN:
+            return Forbidden(f"{answer} Give NOMAD_TOKEN the policy in docs/scaling.md.")
+        return Unanswered(answer)
 
 
 def _one_line(said: bytes) -> str:

@@ -10,9 +10,10 @@ from typing import IO, TypeVar
 import msgspec
 
 from factory.domain.errors import FactoryError
+from factory.domain.plan.upkeep import GRACE
 from factory.domain.run import Worker
 from factory.domain.text import shorten
-from factory.host.nomad.api import Nomad, Unanswered
+from factory.host.nomad.api import Forbidden, Nomad, Unanswered
 from factory.host.nomad.shapes import Allocation, File
 from factory.runs.cluster import protocol
 from factory.runs.cluster.placement import TASK, first_allocation
@@ -39,7 +40,7 @@ class Line:
         """The worker's outbox, as last seen."""
         self._nomad, self._job, self._id, self._stop = nomad, job, allocation.id, stop
         self._opened = self._sent = self._seen = monotonic()
-        self._greeted = False
+        self._greeted = self._delivered = False
 
     def greeting(self) -> Greeting:
         while not self.look().keys() & {protocol.GREETING, protocol.REPORT}:
@@ -79,7 +80,7 @@ class Line:
             self._nomad.execute(self._id, TASK, ["sh", "-c", _PUT, "put", name, str(size)], file)
 
         self._patiently(send)
-        self._sent = monotonic()
+        self._sent, self._delivered = monotonic(), True
 
     def read(self, name: str, offset: int, size: int) -> bytes:
         """Fewer bytes if the file ends first, or if the stream broke."""
@@ -122,15 +123,21 @@ class Line:
             self.put(protocol.PULSE, b"")
 
     def _patiently(self, request: Callable[[], T]) -> T:
-        deadline = None
+        since = None
         while True:
             try:
                 return request()
             except Unanswered as error:
-                deadline = deadline or monotonic() + LEASE
+                if (
+                    isinstance(error, Forbidden) and not self._delivered
+                ):  # No work is under way that waiting could save.
+                    raise
+                since = since or monotonic()
                 self._require_alive()
-                self._stop.check()
-                if monotonic() > deadline:
+                # Even a sound worker fails a listing now and then, and a run that is stopped has work to hand over.
+                if not self._greeted or monotonic() - since > GRACE / 2:
+                    self._stop.check()
+                if monotonic() - since > LEASE:
                     raise Halt("lost", f"It could not be reached for {LEASE} s. {error}") from error
                 self.pause()
 
@@ -140,7 +147,7 @@ class Line:
             if not allocation or allocation.client_status in ("lost", "unknown"):
                 raise Halt("lost", "Nomad lost the worker, or the job was removed.")
             if allocation.client_status in ("complete", "failed"):
-                detail = f"`factory-worker` ended without a report: {self._last_words(allocation)}"
+                detail = f"`factory-worker` ended without a report: {self._last_words(allocation).rstrip('.')}."
                 raise Halt("lost" if self._greeted else "fault", detail)
 
     def _last_words(self, allocation: Allocation) -> str:

@@ -40,12 +40,12 @@ class Mirror:
 
     def catch_up(self, line: Line) -> None:
         self._copy_progress(line)
-        for entry in self._records(line, TRANSCRIPT, Entry):
-            self._transcript.append(entry)
         for denial in self._records(line, DENIALS, Denial):
             self._denials += 1
             if self._denials <= MAX_DENIALS:
                 self._listener.denied(*(excerpt(text, self._known, 2000) for text in msgspec.structs.astuple(denial)))
+        for entry in self._records(line, TRANSCRIPT, Entry):
+            self._transcript.append(entry)
         for lines in self._news(line, LOG):
             with (self._folder / LOG).open("a", encoding="utf-8") as log:
                 log.write(clean(lines.decode(errors="replace"), self._known))

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import IO
 
 import msgspec
-from msgspec.structs import replace
 
 from factory.domain.run import Run
 from factory.git import transfer
@@ -24,17 +23,16 @@ RECENT = 64
 """How many runs' commits a worker remembers having, beside the base."""
 
 
-def pack(clone: Clone, run: Run, job: Job, leftovers: dict[str, str | None], theirs: Greeting, into: IO[bytes]) -> None:
-    source = job.source
-    nameless = replace(source, project=replace(source.project, repo=""))  # A URL may hold a credential.
-    assignment = Assignment(replace(job, source=nameless), run.holder, clone.shallow(), leftovers)
+def pack(clone: Clone, run: Run, assignment: Assignment, theirs: Greeting, into: IO[bytes]) -> None:
+    source, leftovers = assignment.job.source, assignment.leftovers
+    nameless = assignment.with_repo("")  # A URL may hold a credential.
     commits = {"base": source.base, f"run-{run.number % RECENT}": source.commit}
     commits |= {f"leftover-{index}": commit for index, commit in enumerate(leftovers.values()) if commit}
     with tarfile.open(fileobj=into, mode="w") as parcel, tempfile.TemporaryFile(dir=clone.path) as bundle:
         transfer.pack(clone, commits, theirs.tips, bundle)
         _add(parcel, protocol.OBJECTS, bundle)
-        _add(parcel, protocol.ASSIGNMENT, io.BytesIO(msgspec.json.encode(assignment)))
-        for name, path in _files(clone, job, theirs).items():
+        _add(parcel, protocol.ASSIGNMENT, io.BytesIO(msgspec.json.encode(nameless)))
+        for name, path in _files(clone, assignment.job, theirs).items():
             parcel.add(path, name)
 
 

@@ -84,7 +84,7 @@ def _place(nomad: Nomad, request: Request, stop: Stop, tell: Callable[[str], Non
                 request = request._replace(avoid=())
             elif shortage:
                 obstacle = FactoryError(NO_WORKER)
-        if monotonic() > min(hopeful + LEASE, started + request.patience):
+        if monotonic() > hopeful + LEASE or (obstacle and monotonic() > started + request.patience):
             raise obstacle or FactoryError("Nomad did not start the job. `nomad node status` shows its workers.")
         tell(f"waiting for a worker. {obstacle or ''}".strip())
         sleep(_QUICK if monotonic() - started < 3 else _SLOW)

@@ -3,9 +3,10 @@
 import hashlib
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 import factory
 from factory.assets import ASSETS
@@ -46,6 +47,13 @@ class Assignment(Record, frozen=True):
     """The commits at which the project's history is cut."""
     leftovers: dict[str, str | None]
     """Workspaces that nothing needs any more. A task's comes with its commit: what it holds beyond that is saved."""
+    hidden: tuple[str, ...]
+    """The coordinator's home and the owner's repositories. The worker may be the same machine."""
+
+    def with_repo(self, repo: str) -> Self:
+        source = self.job.source
+        source = replace(source, project=replace(source.project, repo=repo))
+        return replace(self, job=replace(self.job, source=source))
 
 
 class Inspection(Record, frozen=True):

@@ -19,7 +19,7 @@ from factory.runs import assembly, cleaner
 from factory.runs.cluster import parcel, placement, protocol
 from factory.runs.cluster.line import Line
 from factory.runs.cluster.mirror import Mirror
-from factory.runs.cluster.protocol import Greeting
+from factory.runs.cluster.protocol import Assignment, Greeting
 from factory.runs.jobs import AgentJob, Job, Listener, Report
 from factory.runs.local import LocalWorld
 from factory.runs.supervisor.ending import Stop
@@ -40,7 +40,9 @@ class Relay:
         self._mirror, self._stop = Mirror(self._folder, listener, self._secrets), Stop()
         self._coordinator = store.value("select hash from events where seq = 1")[:8]
         self._prefix = f"factory-{self._coordinator}-"
-        self._last_worker = _last_worker(store, run)
+        self._hidden = tuple(map(str, assembly.site(world, run.project, run.holder, run.id).hidden))
+        self._earlier = _earlier_runs(store, run)
+        self._last_worker = next((each.worker for each in reversed(self._earlier) if not _never_began(each)), None)
         self._worker: Worker | None = None
 
     def report(self, job: Job) -> Report:
@@ -89,20 +91,28 @@ class Relay:
 
     def _send(self, line: Line, job: Job, theirs: Greeting) -> Iterable[str]:
         """Returns the workspaces that the worker is told to clear."""
-        at_home = line.worker == self._last_worker and self._run.holder in theirs.workspaces
-        if isinstance(job, AgentJob) and not at_home:
-            task = self._store.task(self._run.about.subject) if self._run.role == "coder" else None
-            source = assembly.with_saved_commits(job.source, task, self._clone) if task else job.source
-            job = replace(job, source=source, session=None)
-        spare = sorted(theirs.workspaces - cleaner.wanted(self._store))
-        leftovers = {holder: self._saved_up_to(holder) for holder in spare}
+        holder = self._run.holder
+        if self._run.role == "coder":
+            job = replace(job, source=assembly.with_saved_commits(job.source, self._store.task(holder), self._clone))
+        if isinstance(job, AgentJob) and not (line.worker == self._last_worker and holder in theirs.workspaces):
+            job = replace(job, session=None)
+        leftovers = {spare: self._saved_up_to(spare) for spare in sorted(theirs.workspaces - self._wanted(line.worker))}
+        assignment = Assignment(job, holder, self._clone.shallow(), leftovers, self._hidden)
         with tempfile.TemporaryFile(dir=self._folder) as file, ThreadPoolExecutor(1) as aside:
-            packing = aside.submit(parcel.pack, self._clone, self._run, job, leftovers, theirs, file)
+            packing = aside.submit(parcel.pack, self._clone, self._run, assignment, theirs, file)
             while wait([packing], timeout=1).not_done:  # A long history can take longer than the worker's lease.
                 line.look()
             packing.result()
+            self._stop.check()
             line.put(protocol.PARCEL, file)
         return leftovers
+
+    def _wanted(self, worker: Worker) -> set[str]:
+        """After a restore, an id may be used again: a workspace that the log knows nothing of is another task's."""
+        wanted = cleaner.wanted(self._store)
+        if not any(each.worker == worker for each in self._earlier):
+            wanted.discard(self._run.holder)
+        return wanted
 
     def _saved_up_to(self, holder: str) -> str | None:
         if ids.kind_of(holder) != "task":
@@ -130,7 +140,7 @@ class Relay:
         for holder in leftovers:
             with suppress(FactoryError):  # The worker keeps it too.
                 if bundle := self._download(line, protocol.SALVAGE.format(holder)):
-                    self._clone.receive(bundle, holder, self._run.id)
+                    self._clone.receive(bundle, holder, f"{self._run.id}-cleared")
                     bundle.unlink()
         return line.record(protocol.REPORT, Report)
 
@@ -142,16 +152,20 @@ class Relay:
         return draft.replace(self._folder / name)
 
 
-def _last_worker(store: Store, run: Run) -> Worker | None:
-    """Where a coder's or a boss's workspace and conversation are."""
+def _earlier_runs(store: Store, run: Run) -> list[Run]:
+    """Those of a coder or a boss that had a worker. Its workspace and its conversation are where it last worked."""
     if run.holder == run.id:
-        return None
+        return []
     earlier = store.views.where(Run, f"{'task' if run.task else 'goal'} = ? and +role = ?", run.holder, run.role)
-    return next((each.worker for each in reversed(earlier) if each.worker), None)
+    return [each for each in earlier if each.worker]
+
+
+def _never_began(run: Run) -> bool:
+    return run.outcome == "fault" and not run.usage.tokens
 
 
 def _unfit_nodes(store: Store) -> tuple[str, ...]:
     """A broken worker is always the one with room, so it would be given every task's retries."""
     recent = sorted(store.views.where(Run, "ended > ?", store.clock() - SHUNNED), key=lambda run: run.ended or 0)
     latest = {run.worker.node: run for run in recent if run.worker}
-    return tuple(node for node, run in latest.items() if run.outcome == "fault" and not run.usage.tokens)
+    return tuple(node for node, run in latest.items() if _never_began(run))

@@ -20,15 +20,16 @@ from factory.domain.errors import FactoryError
 from factory.git import transfer
 from factory.git.attachments import LFS_STORE
 from factory.git.clone import Clone
-from factory.host import sandbox
+from factory.host import atomic, sandbox
 from factory.host.home import Home
 from factory.host.interpreter import collect_rarely
 from factory.host.locks import held
 from factory.runs import supervisor
 from factory.runs.cluster import protocol
 from factory.runs.cluster.protocol import Assignment, Denial, Greeting, Inspection
-from factory.runs.jobs import Report, Site, Source
+from factory.runs.jobs import Report, Site
 from factory.runs.supervisor.ending import POLL, describe
+from factory.runs.supervisor.files import renew
 from factory.runs.supervisor.output import BUNDLE
 from factory.runs.supervisor.workspace import discard, salvage
 
@@ -39,15 +40,29 @@ def main() -> None:
     collect_rarely()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     mailbox = Mailbox(Path(folder))
-    lease = threading.Thread(target=mailbox.stop_when_forgotten, daemon=True)
-    lease.start()
-    try:
-        report = Visit(mailbox, *sys.argv[1:]).report() if sys.argv[1:] else inspect(mailbox)
-    except Exception as error:
-        report = Report("fault", describe(error))
+    threading.Thread(target=_stop_when_forgotten, args=(mailbox,), daemon=True).start()
+    report = _report(mailbox, sys.argv[1:])
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    mailbox.send(protocol.REPORT, report)
-    lease.join()  # Nomad may delete a finished task's files at once. The relay cancels the job when it has them.
+    if not mailbox.has_sent(protocol.REPORT):
+        mailbox.send(protocol.REPORT, report)
+    # Nomad may delete a finished task's files at once. The relay cancels the job when it has them.
+    mailbox.wait_until_forgotten()
+
+
+def _stop_when_forgotten(mailbox: "Mailbox") -> None:
+    """A task outlives its relay, and even Nomad's own client. No agent may go on spending for nobody."""
+    mailbox.wait_until_forgotten()
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _report(mailbox: "Mailbox", arguments: Sequence[str]) -> Report:
+    # A client that is back before it was missed starts its tasks again, whatever their restart policy.
+    if mailbox.has_sent(protocol.GREETING):
+        return Report("lost", "The worker restarted in mid-run.")
+    try:
+        return Visit(mailbox, *arguments).report() if arguments else _inspect(mailbox)
+    except Exception as error:
+        return Report("fault", describe(error))
 
 
 class Mailbox:
@@ -55,13 +70,17 @@ class Mailbox:
 
     def __init__(self, folder: Path) -> None:
         self.inbox, self.outbox = folder / protocol.INBOX, folder / protocol.OUTBOX
+        self.allocations = folder.parents[2]
+        """Nomad's folder for all of this worker's jobs."""
         self._heard = 0
         for each in (self.inbox, self.outbox):
             each.mkdir(mode=0o700, exist_ok=True)
 
     def send(self, name: str, record: Greeting | Report) -> None:
-        (draft := self.outbox / "draft").write_bytes(msgspec.json.encode(record))
-        draft.replace(self.outbox / name)
+        atomic.write(self.outbox / name, msgspec.json.encode(record))
+
+    def has_sent(self, name: str) -> bool:
+        return (self.outbox / name).exists()
 
     def wait_for(self, name: str) -> Path:
         while not (self.inbox / name).exists():
@@ -79,18 +98,17 @@ class Mailbox:
             self._heard += 1
         return new
 
-    def stop_when_forgotten(self) -> None:
-        """A task outlives its relay, and even Nomad's own client. No agent may go on spending for nobody."""
+    def wait_until_forgotten(self) -> None:
+        """Until the inbox has been still for a whole lease."""
         latest, since = 0, time.monotonic()
         while time.monotonic() - since < protocol.LEASE:
             time.sleep(protocol.LEASE / 30)
             with suppress(FileNotFoundError):  # A draft got its name meanwhile.
                 if (newest := max((path.stat().st_mtime_ns for path in self.inbox.iterdir()), default=0)) != latest:
                     latest, since = newest, time.monotonic()
-        os.kill(os.getpid(), signal.SIGTERM)
 
 
-def inspect(mailbox: Mailbox) -> Report:
+def _inspect(mailbox: Mailbox) -> Report:
     mailbox.send(protocol.GREETING, Greeting(protocol.release()))
     inspection = msgspec.json.decode(mailbox.wait_for(protocol.INSPECTION).read_bytes(), type=Inspection)
     if inspection.sandboxed:
@@ -135,41 +153,41 @@ class Visit:
         return assignment
 
     def _open(self, parcel: Path) -> Assignment:
-        self._parcel.mkdir(parents=True)
+        renew(self._home.workspace(self._run))  # A coordinator that was restored from a backup may use an id again.
+        self._parcel.mkdir()
         argv = ["tar", "--no-same-owner", "-C", str(self._parcel), "-xf", str(parcel)]
         done = subprocess.run(argv, capture_output=True, text=True, errors="replace")
         parcel.unlink()
         if done.returncode:
             raise FactoryError(f"{done.stderr.splitlines()[0]}. Check the free space in {self._own.root}.")
-        return msgspec.json.decode((self._parcel / protocol.ASSIGNMENT).read_bytes(), type=Assignment)
+        assignment = msgspec.json.decode((self._parcel / protocol.ASSIGNMENT).read_bytes(), type=Assignment)
+        return assignment.with_repo(str(self._parcel / protocol.COPIES))
 
     def _do(self, assignment: Assignment) -> Report:
-        source, holder = assignment.job.source, assignment.holder
-        source = replace(source, project=replace(source.project, repo=str(self._parcel / protocol.COPIES)))
-        self._tidy(assignment.leftovers, source)
+        self._tidy(assignment)
+        holder = assignment.holder
         with ExitStack() as stack:
             if holder != self._run:
                 stack.enter_context(held(self._home.lock(holder), wait=True))
-            return supervisor.do(replace(assignment.job, source=source), self._site(holder), self._mailbox)
+            return supervisor.do(assignment.job, self._site(holder, assignment), self._mailbox)
 
-    def _tidy(self, leftovers: dict[str, str | None], source: Source) -> None:
-        if leftovers:
+    def _tidy(self, assignment: Assignment) -> None:
+        if assignment.leftovers:
             sandbox.sweep()
-        for holder, commit in leftovers.items():
+        for holder, commit in assignment.leftovers.items():
+            save = partial(self._save, holder, commit, assignment) if commit else None
             with suppress(FactoryError, OSError):  # It stays, and is offered again with the next job.
-                discard(
-                    self._home, holder, partial(self._save, holder, replace(source, commit=commit)) if commit else None
-                )
+                discard(self._home, holder, save)
 
-    def _save(self, task: str, source: Source) -> None:
+    def _save(self, task: str, commit: str, assignment: Assignment) -> None:
         """What a lost run left goes under a ref here, and to the coordinator with this run's report."""
-        site = self._site(task)._replace(output=self._parcel / task)
-        salvage(source, site)
+        site = self._site(task, assignment)._replace(output=self._parcel / task)
+        salvage(replace(assignment.job.source, commit=commit), site)
         if (bundle := site.output / BUNDLE).exists():
             self._clone.receive(bundle, task, self._run)
             shutil.move(bundle, self._mailbox.outbox / protocol.SALVAGE.format(task))
 
-    def _site(self, holder: str) -> Site:
+    def _site(self, holder: str, assignment: Assignment) -> Site:
         home, mailbox = self._home, self._mailbox
-        hidden = (self._own.root, mailbox.inbox, mailbox.outbox)
+        hidden = (self._own.root, mailbox.allocations, *map(Path, assignment.hidden))
         return Site(self._clone.objects, home.workspace(holder), mailbox.outbox, home.cache(self._project), hidden)
