@@ -128,10 +128,8 @@ class Line:
             try:
                 return request()
             except Unanswered as error:
-                if (
-                    isinstance(error, Forbidden) and not self._delivered
-                ):  # No work is under way that waiting could save.
-                    raise
+                if isinstance(error, Forbidden) and not self._delivered:
+                    raise  # No work is under way that waiting could save.
                 since = since or monotonic()
                 self._require_alive()
                 # Even a sound worker fails a listing now and then, and a run that is stopped has work to hand over.
