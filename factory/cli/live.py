@@ -22,7 +22,7 @@ def work(desk: Desk, since: int, forever: bool = False, scripted: bool = False) 
     """Returns the exit code. Events after `since` are told. A `scripted` model's costs are marked as made up."""
     store, console = desk.store, Console(highlight=False)
     if store.value(f"select 1 from tasks where {OPEN_TASKS} union all select 1 from goals where {OPEN_GOALS}"):
-        readiness.require_sandbox(desk.config)
+        readiness.require_launcher(desk.config)
         if not scripted and not store.value(f"select 1 from runs where role in {AGENTS}"):
             console.print(line(_budgets(desk), "dim"), soft_wrap=True)
     for number in (signal.SIGTERM, signal.SIGHUP):

@@ -100,11 +100,11 @@ def _confirm(label: str, proposed: str | None) -> str | None:
 
 
 def _try_out(desk: Desk, name: str) -> None:
-    from factory.desk.readiness import require_sandbox
+    from factory.desk.readiness import require_launcher
 
     if not desk.config.projects[name].check:
         raise Refused(f"{name} has no check; `factory config set projects.{name}.check COMMAND` gives it one")
-    require_sandbox(desk.config)
+    require_launcher(desk.config)
     say("Trying that on the base, before any money is spent...", err=True)
     run = projects.try_out(desk, name)
     if run.outcome == "passed":

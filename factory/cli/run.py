@@ -53,7 +53,7 @@ def run(
 
     desk = common.open_desk()
     if (text := _text(request, file)) is not None:
-        readiness.require_sandbox(desk.config)
+        readiness.require_launcher(desk.config)
         readiness.require_runtimes(desk.config, project or projects.of_folder(desk.config, Path.cwd()) or "", org)
         project = _project(desk, project, yes)
     elif project or org or review_plan:

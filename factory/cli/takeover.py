@@ -25,7 +25,7 @@ def takeover(id: str, done: bool) -> None:
     if not done:
         say(str(by_hand.begin(desk, task)))
         say(f"{task.id} is yours. Commit there; then `factory takeover {task.id} --done`.", err=True)
-    elif by_hand.finish(desk, task, "The owner finished it by hand."):
+    elif by_hand.finish(desk, task):
         say(f"{task.id} goes to the gate with your commit.")
     else:
         say(f"{task.id} has no new commit, and goes on from where it was.")

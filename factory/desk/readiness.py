@@ -10,8 +10,8 @@ from factory.domain.config import Config
 from factory.host import sandbox
 
 
-def require_sandbox(config: Config) -> None:
-    """Here, or else a cluster that has its own."""
+def require_launcher(config: Config) -> None:
+    """That the cluster answers, or else that this machine can make a sandbox."""
     if config.launcher == "nomad":
         from factory.host.nomad.api import Nomad
 

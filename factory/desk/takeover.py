@@ -32,7 +32,7 @@ def begin(desk: Desk, task: Task) -> Path:
     return workspace.checkout
 
 
-def finish(desk: Desk, task: Task, summary: str) -> bool:
+def finish(desk: Desk, task: Task) -> bool:
     """Returns whether there was a new commit. It faces the check and every verdict, as a coder's would."""
     owner.require_open(task)
     if not (task.hold and task.hold.by == OWNER and (desk.home.workspace(task.id) / "checkout").exists()):
@@ -47,7 +47,11 @@ def finish(desk: Desk, task: Task, summary: str) -> bool:
     if state.head != task.commit:
         check = desk.store.project(task.project).policy.check
         change = desk.world.repository(task.project).adopt(task, workspace.source.base, state.head, check)
-        told += [facts.Committed(change, OWNER, summary)] if change.tree != change.fork_tree else []
+        told += (
+            [facts.Committed(change, OWNER, "The owner finished it by hand.")]
+            if change.tree != change.fork_tree
+            else []
+        )
         if task.change and not told:
             raise Refused(f"the checkout is now the same as the base; `factory task cancel {task.id}` ends the task")
     desk.decide(task, lambda _: [*told, facts.Released()])
@@ -60,9 +64,7 @@ def _saved_after(desk: Desk, task: Task) -> Iterator[Workspace]:
     name = f"{OWNER}-{desk.store.head().seq}"
     with held(desk.home.lock(task.id), wait=True), tempfile.TemporaryDirectory(dir=desk.home.root) as scratch:
         site = assembly.site(desk.world, task.project, task.id, name)._replace(output=Path(scratch, name))
-        source = cleaner.source(desk.store, desk.world, task)
-        if not site.workspace.exists():
-            source = assembly.with_saved_commits(source, task, desk.world.repository(task.project).clone)
+        source = assembly.with_saved_commits(desk.store, desk.world, task, cleaner.source(desk.store, desk.world, task))
         with Workspace(source, site) as workspace:
             yield workspace
             workspace.export()

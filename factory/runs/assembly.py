@@ -10,7 +10,6 @@ from factory.domain.config import AgentRole, Config
 from factory.domain.project import Project
 from factory.domain.run import Run
 from factory.domain.task import Task
-from factory.git.clone import Clone
 from factory.runs.jobs import AgentJob, CheckJob, Site, Source
 from factory.runs.local import LocalWorld
 from factory.store import Store
@@ -33,10 +32,13 @@ def source(config: Config, project: Project, run: Run, branch: str | None = None
     return Source(settings, order.sandboxed, order.commit or order.base, order.base, project.base.name, branch)
 
 
-def with_saved_commits(source: Source, task: Task, clone: Clone) -> Source:
-    """For a new checkout. A coder that was cut short on another machine has commits that are not yet the task's."""
-    head = next(filter(None, (clone.saved_head(task.id, run) for run in reversed(task.authors))), None)
-    return replace(source, commit=head) if head and (not task.commit or clone.contains(task.commit, head)) else source
+def with_saved_commits(store: Store, world: LocalWorld, task: Task, source: Source) -> Source:
+    """A coder that was cut short in a checkout elsewhere has commits that are saved, but are not yet the task's."""
+    if world.config.launcher == "local" and world.home.workspace(task.id).exists():
+        return source
+    cut_short = (run for run in map(store.run, reversed(task.authors)) if run.ended and run.order.commit == task.commit)
+    heads = (world.repository(task.project).clone.saved_head(task.id, run.id) for run in cut_short)
+    return replace(source, commit=next(filter(None, heads), source.commit))
 
 
 def check_job(store: Store, world: LocalWorld, run: Run) -> CheckJob:
@@ -55,8 +57,9 @@ def agent_job(store: Store, world: LocalWorld, run: Run, role: AgentRole) -> Age
     packet, attachments = packets.assemble(store, world, run, role, settings.prompt)
     earlier = work.effort.conversation if role in ("coder", "boss") else None
     task = work if isinstance(work, Task) and role == "coder" else None
+    checkout = source(world.config, project, run, task.branch if task else None)
     return AgentJob(
-        source(world.config, project, run, task.branch if task else None),
+        with_saved_commits(store, world, task, checkout) if task else checkout,
         packet,
         world.config.runtime_named(order.runtime),
         settings,

@@ -118,7 +118,8 @@ class Dossier:
         return self._attach("check.log", path.read_text(errors="replace"))
 
     def browser(self) -> str | None:
-        return next(filter(shutil.which, BROWSERS), None)
+        """What a worker has is not known here."""
+        return next(filter(shutil.which, BROWSERS), None) if self.config.launcher == "local" else BROWSERS[0]
 
     def tasks(self, wanted: tuple[str, ...]) -> list[Task]:
         return [self._store.task(id) for id in wanted]

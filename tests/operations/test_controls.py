@@ -1,7 +1,10 @@
 import json
+import shutil
 import signal
 import subprocess
 from pathlib import Path
+
+import pytest
 
 from factory.demo.model import bash
 from factory.domain.run import Order, Run
@@ -117,3 +120,14 @@ def test_a_transcript_is_read_in_bounded_pages_of_whole_lines(shop):
     assert (len(first.lines), first.more, len(second.lines), second.more) == (8, True, 2, False)
     path.write_bytes(line * 11)
     assert [each.text for each in transcript.read(shop.home, run, second.offset).lines] == ["é" * 5000]
+
+
+@pytest.mark.slow
+def test_a_coder_whose_checkout_is_not_on_this_machine_starts_from_its_saved_commits(shop):
+    shop.agents(BUSY_CODER)
+    shop.add(), shop("tick"), until_waiting(shop)
+    shop("stop", "t1")
+    shutil.rmtree(shop.home.workspace("T-0001"))
+    shop.agents("")
+    shop("retry", "t1"), shop.run()
+    assert (shop.repo / "committed.txt").exists()

@@ -64,7 +64,7 @@ def up(desk: Desk, variables: Mapping[str, str], web: bool, port: int | None, te
     home = desk.home
     home.create()
     with environment.as_in_units(variables):
-        readiness.require_sandbox(desk.config)
+        readiness.require_launcher(desk.config)
     with held(home.lock("service"), wait=True):
         before = installed(home)
         now = Installation(this_build(), _choose_port(home, port, before) if web else None)

@@ -92,8 +92,6 @@ class Relay:
     def _send(self, line: Line, job: Job, theirs: Greeting) -> Iterable[str]:
         """Returns the workspaces that the worker is told to clear."""
         holder = self._run.holder
-        if self._run.role == "coder":
-            job = replace(job, source=assembly.with_saved_commits(job.source, self._store.task(holder), self._clone))
         if isinstance(job, AgentJob) and not (line.worker == self._last_worker and holder in theirs.workspaces):
             job = replace(job, session=None)
         leftovers = {spare: self._saved_up_to(spare) for spare in sorted(theirs.workspaces - self._wanted(line.worker))}
