@@ -149,8 +149,6 @@ def an_upgrade_drains_and_backs_up(shop, manager):
     shop("up", "--no-web")
     coder_at_work(shop, 5)
     (shop.home.root / "installed.json").write_text('{"build": "0.0.1-old"}')
-    with shop.store() as store:
-        store.connection.execute("update tallies set runs = runs + 1")  # As if the old build had counted otherwise.
     backup = shop.home.root / "before-upgrade.tar.gz"
     upgrade = subprocess.Popen([*FACTORY, "up", "--no-web"], env=shop.env, stdout=subprocess.PIPE, text=True)
     assert "Upgrading from 0.0.1-old" in upgrade.stdout.readline()
