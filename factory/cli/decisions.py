@@ -29,7 +29,9 @@ def _report(desk: Desk, id: str) -> str:
 @commit_option
 @click.option("--false-alarm", is_flag=True, help="What was taken for a secret or a conflict marker is harmless.")
 def approve(id: str, commit: str | None, false_alarm: bool) -> None:
-    """Release a hold on a task's current commit, or on a goal. It never replaces a verdict.
+    """Release a hold on a task's current commit, or on a goal. It never replaces a role's verdict.
+
+    It takes back your own rejection of that commit; if you have also held the task, only with --commit.
 
     A goal that is held for the gaps that its pm found is closed as done. A project that has no check takes the one
     that the task proposes.
@@ -155,7 +157,7 @@ def stop(id: str) -> None:
         if not (about.task or about.goal):
             raise Refused(f"{id} works on no one task or goal; `factory down --now`, or Ctrl-C, stops every run")
         id = about.subject
-    desk.decide(desk.store.work(id), lambda now: owner.hold(now, "stopped"))
+    desk.decide(desk.store.work(id), lambda now: owner.hold(now, "stopped", "stop"))
     driver.halt(desk.store, desk.world, "the owner stopped it", id)
     _report(desk, id)
 

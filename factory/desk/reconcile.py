@@ -55,9 +55,7 @@ def _close_landing(store: Store, world: LocalWorld, project: Project) -> None:
     if (repository := world.repository(project.id)).has_landed(project.landing.new):
         landing.settle(store, repository, project.id)
     else:
-        store.append(About(project.id), facts.LandingAbandoned())
-        for id in project.landing.tasks:
-            store.append(store.task(id).about, facts.Unboarded())
+        landing.finish(store, project.id, project.landing, facts.LandingAbandoned())
 
 
 def _base(world: LocalWorld, project: str) -> Base:

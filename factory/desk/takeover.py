@@ -23,7 +23,7 @@ def begin(desk: Desk, task: Task) -> Path:
     owner.require_open(task)
     if not desk.store.project(task.project).base:
         desk.announce(facts.BaseSeen(desk.world.repository(task.project).fetch()), project=task.project)
-    hold = Hold(OWNER, f"taken over by hand; `factory takeover {task.id} --done` hands it back")
+    hold = Hold(OWNER, "taken over by hand", how="takeover")
     desk.decide(task, lambda now: [] if now.hold == hold else [facts.Held(hold)])
     driver.halt(desk.store, desk.world, "the owner took it over", task.id)
     with _saved_after(desk, desk.store.task(task.id)) as workspace:
@@ -35,7 +35,7 @@ def begin(desk: Desk, task: Task) -> Path:
 def finish(desk: Desk, task: Task) -> bool:
     """Returns whether there was a new commit. It faces the check and every verdict, as a coder's would."""
     owner.require_open(task)
-    if not (task.hold and task.hold.by == OWNER and (desk.home.workspace(task.id) / "checkout").exists()):
+    if not (task.hold and task.hold.how == "takeover" and (desk.home.workspace(task.id) / "checkout").exists()):
         raise Refused(f"{task.id} has not been taken over; `factory takeover {task.id}` does that")
     driver.halt(desk.store, desk.world, "the owner took it over", task.id)
     with _saved_after(desk, task) as workspace:

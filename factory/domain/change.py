@@ -24,8 +24,10 @@ class Change(Record, frozen=True):
     files: int = 0
     lines: int = 0
     """Lines added and removed, lock files aside."""
+    check: str | None = None
+    """The project's check at the time."""
     check_edits: tuple[str, ...] = ()
-    """The parts of the check's own definition that the change touches, such as `package.json: scripts.test`."""
+    """The parts of that check's own definition that the change touches, such as `package.json: scripts.test`."""
     test_edits: tuple[str, ...] = ()
     """Tests that were deleted, skipped or edited, a sentence each."""
     markers: tuple[str, ...] = ()
@@ -34,3 +36,7 @@ class Change(Record, frozen=True):
     fork_tree: str = ""
     outside_lfs: tuple[str, ...] = ()
     """Files that belong in Git LFS, and that the change holds as ordinary blobs."""
+
+    @property
+    def lists_every_path(self) -> bool:
+        return len(self.paths) < MAX_PATHS

@@ -128,6 +128,8 @@ def _ruling(context: Context, task: Task, ruling: results.Ruling) -> Iterator[En
         like = facts.TaskFiled(task.brief, task.after, task.org, task.priority, task.escalations + 1)
         parts = list(_file(context, ruling.tasks, like))
         yield from parts
+        told = [facts.Said(OWNER, message.text) for message in task.messages if message.sender == OWNER]
+        yield from ((about, said) for about, _ in parts for said in told)
         heirs = tuple(about.task for about, _ in parts if about.task)
         for dependent in context.dependents:
             after = (*(id for id in dependent.after if id != task.id), *heirs)

@@ -73,11 +73,13 @@ def _built(task: Task, fact: f.Fact) -> Task:
                 lessons=lessons or task.lessons,
                 proposal=proposal or task.proposal,
             )
+        case f.Described(change):
+            return replace(task, change=change, check=None)
         case f.RoundWasted(note):
             return replace(task, rounds=task.rounds + 1, note=note)
         case f.Checked(check):
-            free = bool(check.conflicts) and task.extra_rounds < MAX_FREE_CONFLICTS
-            return replace(task, check=check, extra_rounds=task.extra_rounds + free)
+            free = bool(check.conflicts) and task.free_conflicts < MAX_FREE_CONFLICTS
+            return replace(task, check=check, free_conflicts=task.free_conflicts + free)
         case f.Merged(merge):
             return replace(task, merge=merge, end="merged", hold=None)
         case f.MergedOutside(by, commit):
@@ -121,7 +123,7 @@ def _ruled(task: Task, event: Event) -> Task:
             return replace(task, hold=None, referral="", extra_rounds=task.extra_rounds + 1, tier=tier or task.tier)
         case f.Retried():
             check = task.check if task.check and (task.check.passed or task.check.conflicts) else None
-            return replace(task, rounds=0, extra_rounds=0, retried=event.at, check=check, referral="")
+            return replace(task, rounds=0, extra_rounds=0, free_conflicts=0, retried=event.at, check=check, referral="")
         case f.Released():
             return replace(task, referral="")
     return task

@@ -94,6 +94,12 @@ class Committed(Fact, frozen=True):
     proposal: Recipe | None = None
 
 
+class Described(Fact, frozen=True):
+    """The task's commit, looked at again because the project has another check."""
+
+    change: Change
+
+
 class RoundWasted(Fact, frozen=True):
     note: str
 

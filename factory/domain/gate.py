@@ -100,7 +100,7 @@ def reasons_to_ask(task: Task, policy: Policy) -> list[str]:
         reasons.append(f"it changes what defines the check ({', '.join(change.check_edits)})")
     if change.outside_lfs:
         reasons.append(f"it puts LFS files into git's own history ({', '.join(change.outside_lfs[:10])})")
-    if change.lines > policy.max_diff_lines or change.files > len(change.paths):
+    if change.lines > policy.max_diff_lines or not change.lists_every_path:
         reasons.append(f"it is large ({_size(change)})")
     if policy.approve_all:
         reasons.append('the project has autonomy = "approve"')

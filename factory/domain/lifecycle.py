@@ -78,7 +78,7 @@ def setback(task: Task, policy: Policy) -> str:
 
 def _coding(task: Task, policy: Policy) -> Standing:
     why = setback(task, policy) or task.note
-    if task.rounds >= policy.max_rounds + task.extra_rounds:
+    if policy.rounds_left(task) <= 0:
         return _held(
             task, Hold(FACTORY, f"not done after {counted(task.rounds, 'round')} (max_rounds): {why}", escalates=True)
         )
@@ -117,8 +117,15 @@ def _held(task: Task, hold: Hold) -> Standing:
         return Standing("held", _told(hold), (ESCALATION[task.escalations],))
     if hold.escalates and task.referral:
         return Standing("held", f"{task.referral} ({_told(hold)})", command=f'factory answer {task.id} "…"')
-    verb = "approve" if hold.by in (OWNER, "judge") and not hold.escalates else "retry"
+    if hold.by == OWNER:
+        return _by_the_owner(task, hold)
+    verb = "approve" if hold.by == "judge" and not hold.escalates else "retry"
     return Standing("held", _told(hold), command=f"factory {verb} {task.id}")
+
+
+def _by_the_owner(work: Task | Goal, hold: Hold) -> Standing:
+    ends = {"hold": f"approve {work.id}", "stop": f"retry {work.id}", "takeover": f"takeover {work.id} --done"}
+    return Standing("held", _told(hold), command=f"factory {ends[hold.how]}")
 
 
 def _faulty(work: Task | Goal) -> Standing:
@@ -135,8 +142,10 @@ def of_goal(goal: Goal) -> Standing:
     if goal.end:
         return Standing(goal.end, goal.end_reason)
     if hold := goal.hold:
-        commands = {FACTORY: f"factory retry {goal.id}", OWNER: f"factory approve {goal.id}"}
-        return Standing("held", _told(hold), command=commands.get(hold.by, f'factory answer {goal.id} "…"'))
+        if hold.by == OWNER:
+            return _by_the_owner(goal, hold)
+        command = f"factory retry {goal.id}" if hold.by == FACTORY else f'factory answer {goal.id} "…"'
+        return Standing("held", _told(hold), command=command)
     if goal.effort.faults >= MAX_FAULTS:
         return _faulty(goal)
     if not goal.success:

@@ -6,8 +6,6 @@ from typing import Literal, NamedTuple
 from factory.domain.checks import Recipe, Step
 from factory.domain.run import Run
 
-MAX_REDS = 6
-"""After so many failures a change is blamed, whatever else is known."""
 MAX_BASE_RECHECKS = 8
 
 
@@ -72,8 +70,6 @@ def diagnose(change: TreeOutcome, base: TreeOutcome, now: float) -> Diagnosis:
         if times == 1 or (times < MAX_BASE_RECHECKS and due):
             return Diagnosis(check_base=True)
         return Diagnosis("base")
-    if len(change.reds) >= MAX_REDS:
-        return Diagnosis("change")
     healthy_since = base.reds[-1].number if base.reds else 0
     reds = [run for run in change.reds if run.number > healthy_since]
     witnessed = base.colour == "green" and bool(reds) and base.runs[-1].number > reds[0].number

@@ -1,6 +1,7 @@
 """The owner's decisions about a task or a goal, as the facts that they amount to. None of them is a force flag."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from factory.domain import facts, gate
 from factory.domain.change import Change
@@ -17,6 +18,11 @@ def require_open(work: Task | Goal) -> None:
         raise Refused(f"too late: {work.id} is {work.end}{undo}")
     if isinstance(work, Task) and work.merge:
         raise Refused(f"too late: {work.id} is landing now; `factory revert {work.id}` undoes it afterwards")
+
+
+def _require_not_taken_over(work: Task | Goal) -> None:
+    if work.hold and work.hold.how == "takeover":
+        raise Refused(f"you have taken {work.id} over; `factory takeover {work.id} --done` hands it back")
 
 
 def words(text: str, what: str) -> str:
@@ -39,7 +45,8 @@ def _change(task: Task, commit: str | None) -> Change:
 
 
 def approve(work: Task | Goal, commit: str | None, false_alarm: bool) -> Sequence[Fact]:
-    """Releases a hold. It never replaces a verdict."""
+    """Releases a hold. It never replaces a role's verdict."""
+    _require_not_taken_over(work)
     released = [facts.Released()] if work.hold else []
     if isinstance(work, Goal) and work.hold and work.hold.by == "pm" and not work.planned:
         return [*released, facts.GoalAudited(f"The owner accepted it with these gaps: {'; '.join(work.gaps)}")]
@@ -48,6 +55,8 @@ def approve(work: Task | Goal, commit: str | None, false_alarm: bool) -> Sequenc
             raise Refused(f"nothing about {work.id} waits for your approval")
         return released
     change = _change(work, commit)
+    if released and commit is None and any(fail.role == "owner" for fail in gate.fails(work)):
+        return released  # To let the work go on is not to take back a rejection.
     if gate.blemishes(work) and not false_alarm and not released:
         raise Refused(f"{work.id} has {gate.blemishes(work)[0]}; if that is harmless, add --false-alarm")
     alarms = (*(secret.fingerprint for secret in change.secrets), *change.markers) if false_alarm else ()
@@ -63,9 +72,10 @@ def verdict(task: Task, role: VerdictRole, passed: bool, reason: str, commit: st
     return [facts.VerdictGiven(given), *([facts.Released()] if task.hold and not stays else [])]
 
 
-def hold(work: Task | Goal, reason: str) -> Sequence[Fact]:
+def hold(work: Task | Goal, reason: str, how: Literal["hold", "stop"] = "hold") -> Sequence[Fact]:
+    _require_not_taken_over(work)
     at = f" at {work.commit[:12]}" if isinstance(work, Task) and work.commit else ""
-    return [facts.Held(Hold(OWNER, (reason or "held") + at))]
+    return [facts.Held(Hold(OWNER, (reason or "held") + at, how=how))]
 
 
 def tell(text: str) -> Sequence[Fact]:

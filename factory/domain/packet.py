@@ -6,6 +6,8 @@ import msgspec
 
 from factory.domain.config import AgentRole
 
+INSTRUCTION_FILES = ("CLAUDE.md", "AGENTS.md")
+
 
 class Criterion(msgspec.Struct, frozen=True):
     id: str

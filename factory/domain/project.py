@@ -44,6 +44,9 @@ class Policy(Record, frozen=True):
             hosted=hosted and own.on_github,
         )
 
+    def rounds_left(self, task: Task) -> int:
+        return self.max_rounds + task.extra_rounds + task.free_conflicts - task.rounds
+
     def recipe(self, *tasks: Task) -> Recipe:
         proofs = dict.fromkeys(proof for task in tasks for proof in task.brief.proofs)
         return Recipe(self.check, tuple(proofs), self.setup, self.services)

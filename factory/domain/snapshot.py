@@ -31,6 +31,8 @@ class Lineup(NamedTuple):
     """Why tasks would disturb the owner's checkout."""
     stranded: Sequence[str] = ()
     """Tasks that were built on commits which the base no longer has."""
+    entangled: Sequence[str] = ()
+    """Tasks that share more history with the base than their fork, so that they would land as other than their diff."""
 
 
 class Snapshot(NamedTuple):

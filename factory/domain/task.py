@@ -125,7 +125,9 @@ class Task(Record, frozen=True):
 
     rounds: int = 0
     extra_rounds: int = 0
-    """Granted for conflicts, which are nobody's fault, and by rulings."""
+    """Granted by rulings, and for collaborators' comments."""
+    free_conflicts: int = 0
+    """Rounds granted for conflicts, which are nobody's fault."""
     escalations: int = 0
     referral: str = ""
     """Why the last to rule on it passed it up."""

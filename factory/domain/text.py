@@ -1,6 +1,8 @@
 """Text from agents and their commands, made safe to show."""
 
 import re
+from collections.abc import Callable
+from typing import Any
 
 _UNPRINTABLE = re.compile(
     r"(?:\x1b\[|\x9b)[0-?]*+[ -/]*+[@-~]"  # colours and cursor movement
@@ -23,6 +25,15 @@ def shorten(text: str, limit: int) -> str:
         return text
     keep = max(limit - 40, 2) // 2
     return f"{text[:keep]} [{len(text) - 2 * keep} characters cut] {text[-keep:]}"
+
+
+def every_string(value: Any, change: Callable[[str], str]) -> Any:
+    """Plain data, with that change made to each string in it."""
+    if isinstance(value, dict):
+        return {every_string(key, change): every_string(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [every_string(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def counted(number: int, one: str, many: str = "") -> str:

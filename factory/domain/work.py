@@ -1,6 +1,6 @@
 """What tasks and goals have in common: agents spend on them, people talk about them, and they can be held."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from factory.domain.record import Record
 from factory.domain.usage import Usage
@@ -30,6 +30,8 @@ class Hold(Record, frozen=True):
     reason: str
     escalates: bool = False
     """Whether the goal's lead and director may rule on it before it reaches the owner."""
+    how: Literal["hold", "stop", "takeover"] = "hold"
+    """The command with which the owner set it."""
 
 
 class Message(Record, frozen=True):

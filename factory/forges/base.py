@@ -6,7 +6,9 @@ from typing import NamedTuple, Protocol
 from factory.domain.errors import FactoryError
 
 
-class Base(NamedTuple):
+class Tip(NamedTuple):
+    """The base branch, and where it is."""
+
     name: str
     commit: str
 
@@ -20,11 +22,7 @@ class Obstructed(FactoryError):
 
 
 class Forge(Protocol):
-    @property
-    def remote(self) -> bool:
-        """Whether its calls cross a network, and so belong in a run and not in the tick."""
-
-    def fetch(self) -> Base:
+    def fetch(self) -> Tip:
         """Bring the base into the factory's clone."""
 
     def obstacles(self, changes: Mapping[str, Sequence[str]]) -> dict[str, str]:

@@ -1,9 +1,9 @@
 """What the forges that speak plain git share: choosing the base branch, and keeping the clone's copy of it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Collection
 
 from factory.domain.errors import BadInput, FactoryError
-from factory.forges.base import Base
+from factory.forges.base import Tip
 from factory.git.clone import Clone
 
 CONVENTIONAL = ("main", "master", "trunk")
@@ -11,9 +11,12 @@ CONVENTIONAL = ("main", "master", "trunk")
 _BASE = "refs/factory/base"
 
 
-def choose(branches: Mapping[str, str], declared: str | None, fallback: Callable[[], str | None]) -> str:
+def conventional(branches: Collection[str]) -> str | None:
+    return next((name for name in CONVENTIONAL if name in branches), None)
+
+
+def require(branches: Collection[str], name: str | None) -> str:
     """The base's name. Only a repository with no branch at all may lack it."""
-    name = declared or next((name for name in CONVENTIONAL if name in branches), None) or fallback()
     if name is None:
         raise BadInput("Cannot tell which branch is the base. Set the project's `base` in config.toml.")
     if branches and name not in branches:
@@ -21,14 +24,14 @@ def choose(branches: Mapping[str, str], declared: str | None, fallback: Callable
     return name
 
 
-def mirror(clone: Clone, repo: str, name: str, commit: str | None) -> Base:
+def mirror(clone: Clone, repo: str, name: str, commit: str | None) -> Tip:
     """Have the base in the clone. A ref says that it is: a killed fetch can leave a commit without its files."""
     if commit is None:
-        return Base(name, clone.empty_root())
+        return Tip(name, clone.empty_root())
     if clone.refs(_BASE).get(_BASE) != commit:
         commit = clone.fetch_branch(repo, name)
         clone.keep(_BASE, commit)
-    return Base(name, commit)
+    return Tip(name, commit)
 
 
 def require_descendant(clone: Clone, old: str, new: str) -> None:

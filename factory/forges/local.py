@@ -7,7 +7,7 @@ from pathlib import Path
 
 from factory.domain.errors import BadInput
 from factory.forges import branch
-from factory.forges.base import Base, BaseMoved, Obstructed
+from factory.forges.base import BaseMoved, Obstructed, Tip
 from factory.forges.worktree import Worktree, worktrees
 from factory.git.clone import FETCH_OPTIONS, Clone
 from factory.git.process import Git, GitError, decode, in_folder, owner_environment
@@ -26,8 +26,6 @@ def find_repository(folder: Path) -> Path:
 
 
 class LocalForge:
-    remote = False
-
     def __init__(self, repo: Path, base: str | None, clone: Clone) -> None:
         self._repo, self._base, self._clone = repo, base, clone
         # The owner's configuration applies, for their filters and line endings. The ceiling keeps git from taking a
@@ -38,7 +36,7 @@ class LocalForge:
         self._journal = clone.path / "landing"
         """Exists while git is changing the owner's repository, and says what to: `BRANCH OLD NEW`."""
 
-    def fetch(self) -> Base:
+    def fetch(self) -> Tip:
         return branch.mirror(self._clone, str(self._repo), *self._look())
 
     def has_landed(self, commit: str) -> bool:
@@ -92,20 +90,20 @@ class LocalForge:
                 declared = declared or target.removeprefix("refs/remotes/origin/")
         if not declared and not (self._repo / ".git").exists() and (default := self._current()) in branches:
             declared = default  # Nobody works in a bare repository, so its HEAD does name its default.
-        name = branch.choose(branches, declared, lambda: self._first_seen(branches))
+        name = branch.require(branches, declared or self._first_seen(branches))
         return name, branches.get(name)
 
     def _current(self) -> str | None:
         return self._git("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).removeprefix("refs/heads/") or None
 
     def _first_seen(self, branches: Mapping[str, str]) -> str | None:
-        """The branch that was current when the factory first looked, so that the base does not follow the owner."""
+        """What passed for the base when the factory first looked, so that it follows no branch of the owner's."""
         note = self._clone.path / "base-name"
-        if note.exists() and (name := decode(note.read_bytes())) in branches:
-            return name
-        current = self._current()
-        note.write_bytes((current or "").encode())
-        return current
+        if note.exists() and (noted := decode(note.read_bytes())) in branches:
+            return noted
+        name = branch.conventional(branches) or self._current()
+        note.write_bytes((name or "").encode())
+        return name
 
     def _expect(self, old: str) -> str | None:
         """The branch's commit, or None if it is yet to be born, provided that this is what `old` stands for."""

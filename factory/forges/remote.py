@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from factory.forges import branch
-from factory.forges.base import Base, BaseMoved, Obstructed
+from factory.forges.base import BaseMoved, Obstructed, Tip
 from factory.git.clone import Clone
 from factory.git.process import GitError
 
@@ -12,12 +12,10 @@ PUSH_OPTIONS = ("--quiet", "--no-verify", "--no-signed", "--no-follow-tags", "--
 
 
 class RemoteForge:
-    remote = True
-
     def __init__(self, url: str, base: str | None, clone: Clone) -> None:
         self._url, self._base, self._clone = url, base, clone
 
-    def fetch(self) -> Base:
+    def fetch(self) -> Tip:
         return branch.mirror(self._clone, self._url, *self._look())
 
     def obstacles(self, changes: Mapping[str, Sequence[str]]) -> dict[str, str]:
@@ -53,5 +51,5 @@ class RemoteForge:
                 default = value.removeprefix("ref: refs/heads/") if ref == "HEAD" else default
             elif ref.startswith("refs/heads/"):
                 branches[ref.removeprefix("refs/heads/")] = value
-        name = branch.choose(branches, self._base or default, lambda: None if branches else branch.CONVENTIONAL[0])
+        name = branch.require(branches, self._base or default or branch.conventional(branches or branch.CONVENTIONAL))
         return name, branches.get(name)

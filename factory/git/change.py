@@ -6,6 +6,7 @@ from posixpath import basename
 from typing import NamedTuple
 
 from factory.domain.change import MAX_PATHS, Change
+from factory.domain.packet import INSTRUCTION_FILES
 from factory.git.attachments import meant_for_lfs
 from factory.git.check_edits import check_edits
 from factory.git.clone import DIFF, MAX_TEXT, Clone
@@ -32,7 +33,9 @@ class _File(NamedTuple):
 def describe(clone: Clone, base: str, commit: str, check: str | None) -> Change:
     fork = clone.fork(base, commit)
     files, lines = _compare(clone, fork, commit)
-    paths = sorted({path for file in files for path in (file.old_path, file.path)})
+    paths = {path for file in files for path in (file.old_path, file.path)}
+    # An instruction file may be a symlink, and then changes with its target.
+    paths |= {name for name in INSTRUCTION_FILES if clone.blob_at(fork, name) != clone.blob_at(commit, name)}
     marked = {path for path, _, text in added_lines(clone, fork, commit) if _MARKER.match(text)}
     notes = [note for file in files for note in _suite_edits(clone, file)]
     if len(notes) > MAX_NOTES:
@@ -41,9 +44,10 @@ def describe(clone: Clone, base: str, commit: str, check: str | None) -> Change:
         commit=commit,
         tree=clone.tree(commit),
         fork=fork,
-        paths=tuple(paths[:MAX_PATHS]),
+        paths=tuple(sorted(paths)[:MAX_PATHS]),
         files=len(files),
         lines=lines,
+        check=check,
         check_edits=check_edits(clone, fork, commit, check) if check and files else (),
         test_edits=tuple(notes),
         markers=tuple(sorted(marked)[:MAX_PATHS]),

@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 from factory.git import attachments, scripts
 from factory.git import bundle as bundles
-from factory.git.process import EMAIL, ISOLATED, NAME, Argv, Git, GitError, in_folder, isolated_environment
+from factory.git.process import ISOLATED, Argv, Git, GitError, in_folder, isolated_environment
+from factory.host.author import EMAIL, NAME
 
 _CONFIG = f"""\
 [core]

@@ -119,13 +119,18 @@ class Clone:
         return [decode(path) for path in self.git.records("ls-tree", "-rz", "--name-only", "--", commit)]
 
     def read(self, commit: str, path: str, limit: int = MAX_TEXT) -> str | None:
-        """A file's text, or None if there is none. Symlinks are followed only within the tree."""
+        """A file's text, or None if there is none."""
+        blob = self.blob_at(commit, path)
+        return blob and self._at_most(limit, "cat-file", "blob", blob)
+
+    def blob_at(self, commit: str, path: str) -> str | None:
+        """Symlinks are followed only within the tree."""
         if "\n" in path or path.startswith(("./", "../")):
             return None
         question = os.fsencode(f"{commit}:{path}\n")
         answer = self.git("cat-file", "--batch-check=%(objecttype) %(objectname)", "--follow-symlinks", stdin=question)
         kind, _, name = answer.partition(" ")
-        return self._at_most(limit, "cat-file", "blob", name) if kind == "blob" else None
+        return name if kind == "blob" else None
 
     def diff(self, old: str, new: str, limit: int = MAX_TEXT) -> str:
         return self._at_most(limit, *DIFF, "--patch", "--find-renames", old, new, "--")
@@ -172,10 +177,25 @@ class Clone:
 
     def revert(self, base: str, merge_commit: str, message: str) -> str:
         """A child of `base` that undoes what `merge_commit` brought to its first parent."""
-        # Two children of the merge make it the merge base, for which git before 2.40 has no option.
-        now = self._commit(f"{base}^{{tree}}", "now", merge_commit)
-        undone = self._commit(f"{merge_commit}^1^{{tree}}", "undone", merge_commit)
-        return self._commit(self._merged_tree(now, undone), message, base)
+        return self._commit(self._applied(merge_commit, f"{merge_commit}^1", base), message, base)
+
+    def merges_as_its_diff(self, base: str, fork: str, commit: str) -> bool:
+        """Whether merging `commit` does to `base` just what its diff from `fork` shows.
+
+        It need not, when the two share other history: git then works from that.
+        """
+        if self.git("merge-base", "--all", "--", base, commit, ok=(0, 1)) == fork:
+            return True
+        try:
+            return self._merged_tree(base, commit) == self._applied(fork, commit, base)
+        except Conflict:
+            return False
+
+    def _applied(self, old: str, new: str, onto: str) -> str:
+        """The tree of `onto`, changed as from `old` to `new`."""
+        # Two children of `old` make it the merge base, for which git before 2.40 has no option.
+        ours, theirs = (self._commit(f"{side}^{{tree}}", side, old) for side in (onto, new))
+        return self._merged_tree(ours, theirs)
 
     def _merged_tree(self, ours: str, theirs: str) -> str:
         options = ("--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories")

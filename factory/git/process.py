@@ -13,18 +13,12 @@ from typing import IO, NamedTuple
 
 from factory.domain.errors import FactoryError
 from factory.domain.text import plain, shorten
+from factory.host.author import IDENTITY
 
 TIMEOUT = 600
 MAX_OUTPUT = 64 << 20
 """The most that is held in memory of one command's output, or of one record of a stream."""
 
-NAME, EMAIL = "Factory", "factory@localhost"
-IDENTITY = {
-    "GIT_AUTHOR_NAME": NAME,
-    "GIT_AUTHOR_EMAIL": EMAIL,
-    "GIT_COMMITTER_NAME": NAME,
-    "GIT_COMMITTER_EMAIL": EMAIL,
-}
 _PREDICTABLE = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_OPTIONAL_LOCKS": "0"}
 ISOLATED = {
     **IDENTITY,

@@ -12,7 +12,8 @@ from typing import BinaryIO
 def held(path: Path, wait: bool) -> Iterator[bool]:
     """Hold the lock for the block, and yield whether it was got: without `wait`, not if another has it.
 
-    Programs started in the block do not inherit it. The file stays: removing it would let two hold it at once.
+    Programs started in the block do not inherit it. Remove the file only once its name is done with for good:
+    until then, that would let two hold it at once.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("ab") as file:

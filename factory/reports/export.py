@@ -10,6 +10,7 @@ import msgspec
 from factory.domain import ids
 from factory.domain.config import Export
 from factory.domain.facts import Exported
+from factory.domain.text import every_string
 from factory.reports import listings, story, units
 from factory.store import Store
 from factory.store.log import Row
@@ -49,15 +50,8 @@ def files(store: Store, after: int, clean: Clean) -> Iterator[tuple[str, str]]:
 
 
 def _json_line(row: Row, clean: Clean) -> str:
-    def walk(value: object) -> object:
-        if isinstance(value, dict):
-            return {key: walk(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [walk(item) for item in value]
-        return clean(value) if isinstance(value, str) else value
-
     event = listings.event(row)
-    return msgspec.json.encode(event | {"body": walk(event["body"])}).decode() + "\n"
+    return msgspec.json.encode(event | {"body": every_string(event["body"], clean)}).decode() + "\n"
 
 
 class _Pages:

@@ -10,7 +10,8 @@ from factory.domain.config import Export
 from factory.domain.errors import BadInput, FactoryError
 from factory.domain.facts import Exported
 from factory.git.clone import Clone
-from factory.git.process import EMAIL, NAME, GitError
+from factory.git.process import GitError
+from factory.host.author import EMAIL, NAME
 from factory.host.home import Home
 from factory.host.locks import held
 from factory.reports import export as report

@@ -45,11 +45,14 @@ def decide(store: Store, repository: Repository, name: str, task_ids: Sequence[s
 
 
 def _merge(repository: Repository, case: Case, base: Base, head: str) -> tuple[list[str], str]:
-    """A commit for each task, each on top of the one before, and the tree that they come to."""
-    merges, commit, tree = [], base.commit, base.tree
+    """A commit for each task, each on top of the one before, and the tree that they come to.
+
+    The trees come from real merges even where they land squashed, since those are what the queue has checked.
+    """
+    merges, merged, commit, tree = [], base.commit, base.commit, base.tree
     for task in case.tasks:
         message = case.message(_defused(task, repository.secrets) if case.policy.hosted else task, head)
-        merged, tree = repository.merge(commit, task.commit or "", message)
+        merged, tree = repository.merge(merged, task.commit or "", message)
         commit = repository.squash(commit, tree, message) if case.policy.squash else merged
         merges.append(commit)
     return merges, tree

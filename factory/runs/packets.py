@@ -11,7 +11,7 @@ from factory.domain import ids, lifecycle, results
 from factory.domain.config import AgentRole
 from factory.domain.evidence import Evidence
 from factory.domain.goal import Goal
-from factory.domain.packet import GoalBrief, Packet, TaskBrief
+from factory.domain.packet import INSTRUCTION_FILES, GoalBrief, Packet, TaskBrief
 from factory.domain.run import Run
 from factory.domain.task import Task, Verdict
 from factory.domain.text import plain
@@ -22,7 +22,6 @@ from factory.store import Store
 from factory.store.views import OPEN_GOALS
 
 MAX_ATTACHMENT = 8 << 20
-INSTRUCTION_FILES = ("CLAUDE.md", "AGENTS.md")
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 

@@ -30,6 +30,7 @@ class GitRepository:
         self.forge = open_forge(settings, self.clone)
         self._merge = lru_cache(maxsize=256)(self.clone.merge)  # The queue asks for the same ones on every tick.
         self._contains = lru_cache(maxsize=256)(self.clone.contains)
+        self._merges_as_its_diff = lru_cache(maxsize=256)(self.clone.merges_as_its_diff)
 
     @cached_property
     def secrets(self) -> list[str]:
@@ -44,6 +45,9 @@ class GitRepository:
     def merge(self, base: str, commit: str, message: str) -> tuple[str, str]:
         merged = self._merge(base, commit, message)
         return merged, self.clone.tree(merged)
+
+    def merges_as_reviewed(self, base: str, change: Change) -> bool:
+        return self._merges_as_its_diff(base, change.fork, change.commit)
 
     def squash(self, base: str, tree: str, message: str) -> str:
         return self.clone.git("commit-tree", "-p", base, tree, stdin=f"{message}\n".encode())

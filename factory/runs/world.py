@@ -38,10 +38,15 @@ class Repository(Protocol):
     def merge(self, base: str, commit: str, message: str) -> tuple[str, str]:
         """The merge commit and its tree. Raises Conflict."""
 
+    def merges_as_reviewed(self, base: str, change: Change) -> bool:
+        """Whether merging it does to `base` just what its diff shows."""
+
     def squash(self, base: str, tree: str, message: str) -> str:
         """A child of `base` that has this tree."""
 
     def contains(self, ancestor: str, descendant: str) -> bool: ...
+
+    def describe(self, base: str, commit: str, check: str | None) -> Change: ...
 
     def adopt(self, task: Task, base: str, commit: str, check: str | None) -> Change:
         """Put a commit on the task's branch, and describe it."""

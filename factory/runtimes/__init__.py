@@ -16,7 +16,6 @@ _ADAPTERS = {
     "acp": "acp:Acp",
     "command": "command:Command",
 }
-_SECRET_WORDS = ("KEY", "TOKEN", "SECRET", "PASSWORD")
 
 
 def load(config: RuntimeConfig) -> "Runtime":
@@ -31,12 +30,16 @@ def check_ready(config: RuntimeConfig) -> None:
     requirements.check(config)
 
 
+def names_a_secret(variable: str) -> bool:
+    return any(word in variable.upper() for word in ("KEY", "TOKEN", "SECRET", "PASSWORD"))
+
+
 def credentials(config: RuntimeConfig | None = None) -> list[str]:
     """The environment's model keys, and the secrets that `config` passes on. A saved login is never read."""
     from factory.runtimes.claude.account import VARIABLES
     from factory.runtimes.keys import DEFAULTS
 
     config = config or RuntimeConfig()
-    passed = [name for name in config.env if any(word in name.upper() for word in _SECRET_WORDS)]
+    passed = [name for name in config.env if names_a_secret(name)]
     names = dict.fromkeys([*passed, config.key_env or "", *VARIABLES, *DEFAULTS.values(), *FORGE_TOKENS, "NOMAD_TOKEN"])
     return [value for name in names if (value := os.environ.get(name, "").strip())]

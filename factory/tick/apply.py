@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from factory.domain import facts
 from factory.domain.errors import Conflict, FactoryError
 from factory.domain.plan import queue
-from factory.domain.plan.steps import Action, CatchUp, Kill, Land, Log, Recur, Settle, Start, Stop
+from factory.domain.plan.steps import Action, CatchUp, Describe, Kill, Land, Log, Recur, Settle, Start, Stop
 from factory.domain.run import Order, Run, is_agent
 from factory.domain.task import Task
 from factory.domain.work import FACTORY, About, Hold
@@ -29,6 +29,8 @@ def apply(action: Action, store: Store, world: World) -> None:
                     store.append(about, *told)
         case CatchUp(task):
             _catch_up(store, world, task)
+        case Describe(task):
+            _describe(store, world, task)
         case Land() | Settle():
             _land(store, world, action)
         case Recur(name, skip):
@@ -79,6 +81,21 @@ def _catch_up(store: Store, world: World, task: Task) -> None:
         fact = queue.conflict(task, project, conflict.paths)
     except (FactoryError, OSError) as error:
         fact = facts.Held(Hold(FACTORY, f"the base could not be merged into it: {error}"))
+    _log_unless_moved(store, task, fact)
+
+
+def _describe(store: Store, world: World, task: Task) -> None:
+    assert task.change
+    fact: facts.Fact
+    try:
+        check = store.project(task.project).policy.check
+        fact = facts.Described(world.repository(task.project).describe(task.change.fork, task.change.commit, check))
+    except (FactoryError, OSError) as error:
+        fact = facts.Held(Hold(FACTORY, f"its commit could not be read: {error}"))
+    _log_unless_moved(store, task, fact)
+
+
+def _log_unless_moved(store: Store, task: Task, fact: facts.Fact) -> None:
     with store.transaction():
         if store.task(task.id).commit == task.commit:
             store.append(task.about, fact)

@@ -113,21 +113,26 @@ def _lineup(world: World, project: Project, snapshot: Snapshot) -> Lineup:
 
 
 def _merge_in_turn(repository: Repository, base: Base, members: Sequence[Task], size: int) -> Lineup:
-    """A task that conflicts only with those ahead of it sits this batch out: they may yet fail."""
-    obstacles = repository.obstacles({task.id: task.change.paths for task in members if task.change})
-    stranded = []
+    """A task that is at odds only with those ahead of it sits this batch out: they may yet fail."""
+    changes = {task.id: task.change for task in members if task.change}
+    obstacles = repository.obstacles({id: change.paths for id, change in changes.items()})
+    stranded, entangled, conflicts = [], [], {}
     candidates: list[Candidate] = []
-    conflicts = {}
-    for task in (task for task in members if task.id not in obstacles):
-        if len(candidates) == size:
-            break
-        if task.change and not repository.contains(task.change.fork, base.commit):
-            stranded.append(task.id)
+    for id, change in changes.items():
+        if id in obstacles or len(candidates) == size:
+            continue
+        if not repository.contains(change.fork, base.commit):
+            stranded.append(id)
             continue
         tip = candidates[-1].commit if candidates else base.commit
         try:
-            candidates.append(Candidate(task.id, *repository.merge(tip, task.commit or "", f"Try {task.id}")))
+            candidate = Candidate(id, *repository.merge(tip, change.commit, f"Try {id}"))
         except Conflict as conflict:
             if not candidates:
-                conflicts[task.id] = conflict.paths
-    return Lineup(candidates, conflicts, obstacles, stranded)
+                conflicts[id] = conflict.paths
+            continue
+        if repository.merges_as_reviewed(tip, change):
+            candidates.append(candidate)
+        elif not candidates:
+            entangled.append(id)
+    return Lineup(candidates, conflicts, obstacles, stranded, entangled)

@@ -85,6 +85,15 @@ def test_the_base_is_not_the_feature_branch_that_is_checked_out(tmp_path, forge_
         forge_of(repo, "typo").fetch()
 
 
+def test_a_new_branch_called_main_does_not_become_the_base(tmp_path, forge_of):
+    repo = make_repo(tmp_path / "r", branch="master")
+    assert forge_of(repo).fetch().name == "master"
+    git(repo, "branch", "main")
+    assert forge_of(repo).fetch().name == "master"
+    git(repo, "branch", "-m", "master", "old")
+    assert forge_of(repo).fetch().name == "main"
+
+
 def test_an_unusual_base_comes_from_origin_or_stays_as_first_seen(tmp_path, forge_of):
     repo = make_repo(tmp_path / "r", branch="develop")
     git(tmp_path, "clone", repo, "copy")

@@ -52,11 +52,13 @@ def test_the_owners_answer_moves_a_task_that_ran_out_of_rounds(office):
 
 def test_a_split_replaces_the_task_for_those_that_wait_and_cannot_be_split_again(office):
     office.plan(planned("big"), planned("last", after=["big"]))
+    office.shop("tell", "t1", "Leave the billing table alone.")
     office.answer("coder", blocked="Too large.")
     halves = [planned("one"), planned("two", after=["one"])]
     office.answer("lead", action="split", reason="In halves.", tasks=halves)
     assert "split into T-0003, T-0004" in office.standing("T-0001")["reason"]
     assert office.store.task("T-0002").after == ("T-0003", "T-0004")
+    assert "Leave the billing table alone." in office.prompt("coder", "T-0003")
 
     office.answer("coder", "T-0003", blocked="Still too large.")
     with pytest.raises(BadInput, match="only the lead splits"):

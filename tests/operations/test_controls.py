@@ -93,6 +93,9 @@ def test_the_owner_takes_a_task_over_and_their_commit_faces_the_whole_gate(shop)
 def test_a_task_that_nobody_has_begun_can_be_taken_over_and_handed_back_untouched(shop):
     shop.add()
     assert Path(shop("takeover", "t1").stdout.strip(), "README.md").exists()
+    assert shop.task()["command"] == "factory takeover T-0001 --done"
+    for other in ("approve", "hold", "stop"):
+        assert "--done" in shop(other, "t1", expect=4).stderr
     assert "no new commit" in shop("takeover", "t1", "--done").stdout
     assert shop.status() == "todo"
 

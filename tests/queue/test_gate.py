@@ -91,6 +91,17 @@ def test_an_approval_is_for_one_commit_and_a_rejection_reaches_the_coder(shop):
     shop("audit")
 
 
+@pytest.mark.parametrize(("pause", "release"), [("hold", "approve"), ("stop", "retry")])
+def test_letting_a_rejected_task_go_on_does_not_take_the_rejection_back(shop, pause, release):
+    approved(shop, {".ci/run": "true"})
+    shop.run(expect=4)
+    shop("reject", "t1", "Leave CI alone.")
+    shop(pause, "t1")
+    assert shop.task()["command"] == f"factory {release} T-0001"
+    shop(release, "t1")
+    assert (shop.status(), unmet(shop)) == ("coding", ["unopposed", "approval"])
+
+
 def test_approving_replaces_no_verdict_but_the_owner_may_give_one_on_the_record(shop):
     shop.agents(GIVES_UP + 'def qa(): return review("It jams the printer.")')
     vouch(shop, submitted(shop, {"a.txt": "a"}), ("reviewer",))

@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 from factory.domain.change import Change, Secret
-from factory.domain.errors import FactoryError
+from factory.domain.errors import Conflict, FactoryError
 from factory.domain.project import Base
 from factory.forges.base import BaseMoved, Obstructed
 from factory.git.clone import Commit
@@ -47,7 +47,17 @@ class Forge:
         self.world.last_moment()
         return merged, self.history.tree(merged)
 
+    def merges_as_reviewed(self, base, change):
+        try:
+            merges = [self.history.merge(base, change.commit, "Try", fork) for fork in (None, change.fork)]
+        except Conflict:
+            return False
+        return merges[0] == merges[1]
+
     def adopt(self, task, base, commit, check):
+        return self.describe(base, commit, check)
+
+    def describe(self, base, commit, check):
         self.world.instant()
         history = self.history
         diff = history.diff(fork := history.fork(base, commit), commit)
@@ -58,6 +68,7 @@ class Forge:
             tuple(diff),
             files=len(diff),
             lines=sum(5000 if "HUGE" in text else 1 for text in diff.values()),
+            check=check,
             markers=tuple(path for path, text in diff.items() if "<<<<<<<" in text),
             secrets=tuple(Secret(path, 1, "token", text) for path, text in diff.items() if "SECRET" in text),
             fork_tree=history.tree(fork),

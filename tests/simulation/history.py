@@ -48,8 +48,8 @@ class History:
         before, after = self.files(old), self.files(new)
         return {path: after.get(path, "") for path in sorted(before | after) if before.get(path) != after.get(path)}
 
-    def merge(self, ours, theirs, message):
-        fork = self.fork(ours, theirs)
+    def merge(self, ours, theirs, message, fork=None):
+        fork = fork or self.fork(ours, theirs)
         mine, other = self.diff(fork, ours), self.diff(fork, theirs)
         if clashes := [path for path, text in other.items() if mine.get(path, text) != text]:
             raise Conflict(clashes)

@@ -109,5 +109,6 @@ class Worker(Actor):
             return (Report("invalid", str(flaw), usage=usage),)
         head, change = self.agent.head, None
         if head:
-            change = self.world.repository(run.project).adopt(self.agent.task, run.order.base, head, None)
+            check = self.world.store.project(run.project).policy.check
+            change = self.world.repository(run.project).adopt(self.agent.task, run.order.base, head, check)
         return Report("done", usage=usage, session=f"session of {run.id}"), result, change

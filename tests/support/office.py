@@ -119,7 +119,8 @@ class Office:
             entries[name] = f"100644 blob {self._git(run, 'hash-object', '-w', '--stdin', input=text)}\t{name}"
         tree = self._git(run, "mktree", input="\n".join(entries.values()))
         commit = self._git(run, "commit-tree", "-p", parent, "-m", "Work", tree)
-        return self.world.repository(run.project).adopt(self.store.task(run.task), run.order.base, commit, None)
+        check = self.store.project(run.project).policy.check
+        return self.world.repository(run.project).adopt(self.store.task(run.task), run.order.base, commit, check)
 
     def _git(self, run, *args, **options):
         return repos.git(self.shop.home.clone(run.project), *args, **options)

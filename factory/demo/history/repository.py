@@ -6,7 +6,8 @@ from pathlib import Path
 
 from factory.domain.project import Base
 from factory.git.clone import Clone
-from factory.git.process import EMAIL, GIT, NAME, GitError, isolated_environment
+from factory.git.process import GIT, GitError, isolated_environment
+from factory.host.author import EMAIL, NAME
 
 MAIN = "refs/heads/main"
 _DRAFT = "refs/factory/history"

@@ -147,9 +147,8 @@ class _Life:
         edits = difflib.SequenceMatcher(None, sketch.before.splitlines(), text.splitlines()).get_opcodes()
         lines = sum(b - a + d - c for tag, a, b, c, d in edits if tag != "equal")
         change = Change(self.tip.commit, self.tip.tree, self.fork.commit, (sketch.path,), 1, lines)
-        self.store.append(
-            coder, f.Committed(replace(change, fork_tree=self.fork.tree), "coder", speech.summary(sketch))
-        )
+        change = replace(change, fork_tree=self.fork.tree, check=self.recipe.check)
+        self.store.append(coder, f.Committed(change, "coder", speech.summary(sketch)))
 
     def _steps(self, passed: bool) -> tuple[Step, ...]:
         check = Step("check", self.recipe.check or "", 0, 21.4, 212)

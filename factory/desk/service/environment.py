@@ -16,7 +16,7 @@ from factory.host import atomic, systemd
 from factory.host.home import Home
 from factory.host.nomad import settings as nomad
 from factory.host.sandbox import environment, toolchains
-from factory.runtimes import keys
+from factory.runtimes import keys, names_a_secret
 from factory.runtimes.claude import account
 
 Variables = Mapping[str, str]
@@ -82,7 +82,7 @@ def _source(wanted: Account, given: Variables, shell: Variables, earlier: Variab
 
 def credentials(variables: Variables) -> list[str]:
     """Their names."""
-    return sorted(name for name in variables if re.search("KEY|TOKEN|SECRET|PASSWORD", name))
+    return sorted(filter(names_a_secret, variables))
 
 
 def save(home: Home, variables: Variables) -> None:

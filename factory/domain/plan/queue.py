@@ -60,13 +60,15 @@ def steps(project: Project, snapshot: Snapshot, now: float) -> Iterator[Step]:
     for task in queue:
         if task.id in lineup.stranded:
             yield from _strand(task, project.base)
+        elif task.id in lineup.entangled:
+            yield CatchUp(task)  # Its diff then shows all that it brings, and is reviewed afresh.
         elif paths := lineup.conflicts.get(task.id):
             yield log(task.about, conflict(task, project, paths))
         elif obstacle := lineup.obstacles.get(task.id):
             yield Wait(task.id, obstacle, "commit or move those files, then `factory tick`", owner=True)
     if lineup.candidates:
         yield from _advance(project, project.base, lineup.candidates, snapshot, now)
-    aside = {*lineup.stranded, *lineup.conflicts, *lineup.obstacles}
+    aside = {*lineup.stranded, *lineup.entangled, *lineup.conflicts, *lineup.obstacles}
     in_line = [task for task in queue if task.id not in aside]
     yield from (Wait(task.id, f"it is number {n} in the merge queue") for n, task in enumerate(in_line, 1) if n > 1)
 

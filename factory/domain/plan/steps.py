@@ -36,6 +36,12 @@ class CatchUp(NamedTuple):
     task: Task
 
 
+class Describe(NamedTuple):
+    """Work out whether a task's commit edits the check that the project now has."""
+
+    task: Task
+
+
 class Land(NamedTuple):
     """Put these tasks before the gate, and if it admits them, decide their landing."""
 
@@ -55,7 +61,7 @@ class Recur(NamedTuple):
     skip: bool
 
 
-Action = Start | Stop | Kill | Log | CatchUp | Land | Settle | Recur
+Action = Start | Stop | Kill | Log | CatchUp | Describe | Land | Settle | Recur
 
 
 class Wait(NamedTuple):

@@ -11,7 +11,7 @@ from factory.domain.checks import Check, Recipe
 from factory.domain.config import AgentRole
 from factory.domain.outcomes import TreeOutcome, assess, diagnose
 from factory.domain.plan import holds
-from factory.domain.plan.steps import CatchUp, Step, Wait, Want, log
+from factory.domain.plan.steps import CatchUp, Describe, Step, Wait, Want, log
 from factory.domain.project import Base, Project
 from factory.domain.run import Order, Run, is_agent
 from factory.domain.snapshot import Snapshot
@@ -61,6 +61,9 @@ def _agents(task: Task, roles: Sequence[AgentRole], running: Sequence[Run], base
 
 
 def _check(task: Task, change: Change, project: Project, snapshot: Snapshot, now: float) -> Iterator[Step]:
+    if change.check != project.policy.check:
+        yield Describe(task)
+        return
     recipe = project.policy.recipe(task)
     outcome = assess(snapshot.checks_of(task.project, change.tree), recipe, task.retried)
     own = Order("check", change.fork, change.commit, change.tree, recipe=recipe)
@@ -71,7 +74,7 @@ def _check(task: Task, change: Change, project: Project, snapshot: Snapshot, now
         yield from (Want(task, own), *baseline)
     elif outcome.colour == "green":
         yield from baseline or [record]
-    elif (task.proposal and task.approved) or any(step.kind == "proof" and not step.passed for step in outcome.steps):
+    elif (task.proposal and task.approved) or all(step.passed or step.kind == "proof" for step in outcome.steps):
         yield record  # The base cannot pass a proof, nor the check that this task brought.
     else:
         fork = Base("", change.fork, change.fork_tree)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from factory.domain import endings
+from factory.domain import endings, lifecycle
 from factory.domain.goal import Goal
 from factory.domain.plan import pulls
 from factory.domain.plan.steps import Kill, Recur, Start, Step, Stop, Wait
@@ -71,7 +71,22 @@ def unreachable(project: Project, trouble: Trouble, due: float | None) -> Wait:
 def has_work(project: Project, snapshot: Snapshot) -> bool:
     """Whether anything could use a newer base. An idle project's repository is left alone."""
     works: list[Task | Goal] = [*snapshot.tasks.values(), *snapshot.goals.values()]
-    return project.id in snapshot.config.projects and any(w.project == project.id and not w.hold for w in works)
+    unknown = not project.base or project.unreachable
+    own = (work for work in works if work.project == project.id and project.id in snapshot.config.projects)
+    return any(unknown or not _rests(work, project, snapshot) for work in own)
+
+
+def _rests(work: Task | Goal, project: Project, snapshot: Snapshot) -> bool:
+    """It waits for the owner, or for open tasks, which speak for themselves."""
+    if isinstance(work, Goal):
+        standing = lifecycle.of_goal(work)
+        return bool(standing.command) or (
+            standing.status == "active" and any(id in snapshot.tasks for id in work.tasks)
+        )
+    goal = snapshot.goals.get(work.goal or "")
+    if (goal and goal.hold) or (not work.started and any(id in snapshot.tasks for id in work.after)):
+        return True
+    return bool(lifecycle.of_task(work, project.policy).command)
 
 
 def sync(project: Project, snapshot: Snapshot, now: float) -> Iterator[Step]:

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from factory.host.author import IDENTITY
 from factory.host.sandbox import toolchains
 
 _CERTIFICATES = (
@@ -19,10 +20,7 @@ _FIXED = {
     "TERM": "dumb",
     "USER": "factory",
     "LOGNAME": "factory",
-    "GIT_AUTHOR_NAME": "Factory",
-    "GIT_AUTHOR_EMAIL": "factory@localhost",
-    "GIT_COMMITTER_NAME": "Factory",
-    "GIT_COMMITTER_EMAIL": "factory@localhost",
+    **IDENTITY,
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_EDITOR": "true",

@@ -13,7 +13,8 @@ from factory.domain.work import FACTORY
 from factory.forges.github import text
 from factory.forges.github.client import Rejected
 from factory.forges.remote import PUSH_OPTIONS
-from factory.git.process import EMAIL, GitError, decode
+from factory.git.process import GitError, decode
+from factory.host.author import EMAIL
 from factory.runs.hosted.link import Link
 
 REWORD = "a commit message would close an issue or skip CI on GitHub; reword it, and leave the files as they are"
@@ -105,7 +106,7 @@ class TaskBranch:
         change = task.change
         if not change or gate.blemishes(task):
             return False
-        workflows = change.files > len(change.paths) or any(path.startswith(".github/") for path in change.paths)
+        workflows = not change.lists_every_path or any(path.startswith(".github/") for path in change.paths)
         return task.is_approved or not (workflows and gate.reasons_to_ask(task, self._link.project.policy))
 
     def _gives_orders(self, commit: str) -> bool:

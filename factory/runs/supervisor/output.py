@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from factory.domain.progress import Progress
-from factory.domain.text import plain, shorten
+from factory.domain.text import every_string, plain, shorten
 from factory.domain.transcript import Entry
 from factory.host import atomic
 from factory.host.secrets import redact
@@ -39,14 +39,7 @@ def excerpt(text: str, known: Sequence[str], limit: int) -> str:
 
 
 def cleaned(report: Report, known: Sequence[str]) -> Report:
-    def walk(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {walk(key): walk(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [walk(item) for item in value]
-        return clean(value, known) if isinstance(value, str) else value
-
-    return msgspec.convert(walk(msgspec.to_builtins(report)), Report)
+    return msgspec.convert(every_string(msgspec.to_builtins(report), lambda text: clean(text, known)), Report)
 
 
 class Transcript:

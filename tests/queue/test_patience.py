@@ -1,0 +1,59 @@
+"""While the fault is not a task's own, or it waits for the owner, nothing is spent on it. The test ends each run."""
+
+from contextlib import closing
+
+import pytest
+
+from factory.domain import facts
+from factory.domain.plan import upkeep
+from factory.tick.tick import tick
+from tests.support import repos
+from tests.support.office import Office
+
+
+@pytest.fixture
+def office(shop):
+    made = Office(shop)
+    with closing(made.store):
+        yield made
+
+
+@pytest.mark.parametrize("proofs", [(), ("pytest -k new",)], ids=["no proof", "a proof that fails too"])
+def test_a_red_base_costs_no_round_however_often_the_owner_retries(office, proofs):
+    repos.commit(office.shop.repo, {"old.txt": "BROKEN"})
+    office.add(proofs=proofs)
+    office.answer("coder")
+    for _ in range(8):
+        assert office.due() == []
+        assert "the base is red" in office.standing("T-0001")["reason"]
+        office.now += 1
+        office.desk.decide(office.store.task("T-0001"), lambda _: [facts.Retried()])
+
+
+def test_a_conflict_is_free_though_rulings_have_granted_rounds(office):
+    office.configure(max_rounds=1)
+    office.add()
+    office.store.append(office.store.task("T-0001").about, *[facts.Ruled("lead", "Again.", resumes=True)] * 3)
+    for _ in range(3):
+        office.answer("coder", files={"a.txt": f"BROKEN {office.run('coder').id}"})
+    office.answer("coder", files={"a.txt": "ours"})
+    repos.commit(office.shop.repo, {"a.txt": "theirs"})
+    office.until("judge")
+    office.answer("judge")
+    assert office.due() == [("coder", "T-0001")]
+
+
+def test_a_repository_across_a_network_is_left_alone_while_all_its_work_waits_for_the_owner(office):
+    office.shop.project(autonomy="approve")
+    office.world.reload()
+    office.add()
+    office.add(after=["T-0001"])
+    office.until()
+    office.world.is_remote = lambda project: True
+    office.now += 2 * upkeep.FRESH
+    assert (office.status("T-0001"), office.store.active_runs()) == ("held", [])
+
+    office.desk.approve(office.store.task("T-0001"), None, false_alarm=False)
+    tick(office.store, office.world)
+    (sync,) = office.store.active_runs()
+    assert sync.role == "sync"
