@@ -37,9 +37,21 @@ def of_folder(config: Config, folder: Path) -> str | None:
 
 
 def _of_repo(config: Config, repo: str) -> str | None:
-    """A path is compared with its links followed, and a URL as it is spelled."""
+    """A path is compared with its links followed, and a URL as it is spelled. Worktrees are one repository."""
+    names = {Path(each.repo).resolve(): name for name, each in reversed(config.projects.items())}
     wanted = Path(repo).resolve()
-    return next((name for name, each in config.projects.items() if Path(each.repo).resolve() == wanted), None)
+    if wanted in names or is_url(repo):
+        return names.get(wanted)
+    return next((names[folder] for folder in _worktrees(wanted) if folder in names), None)
+
+
+def _worktrees(repo: Path) -> list[Path]:
+    """The folders of all that share its branches, a bare repository's own included."""
+    from factory.git.process import Git, decode, in_folder, owner_environment
+
+    listing = Git(in_folder(repo), owner_environment()).run("worktree", "list", "--porcelain", "-z", ok=(0, 128))[1]
+    fields = (field.partition(" ") for field in decode(listing).split("\0"))
+    return [Path(value).resolve() for key, _, value in fields if key == "worktree"]
 
 
 def choose(config: Config, name: str | None) -> str:

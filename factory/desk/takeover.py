@@ -45,8 +45,9 @@ def finish(desk: Desk, task: Task) -> bool:
         raise Refused(f"{workspace.checkout} has uncommitted changes ({paths}); commit or remove them")
     told: list[facts.Fact] = []
     if state.head != task.commit:
-        check = desk.store.project(task.project).policy.check
-        change = desk.world.repository(task.project).adopt(task, workspace.source.base, state.head, check)
+        repository, check = desk.world.repository(task.project), desk.store.project(task.project).policy.check
+        base = repository.fetch()  # The owner may have merged a newer one in.
+        change = repository.adopt(task, base.commit, state.head, check)
         told += (
             [facts.Committed(change, OWNER, "The owner finished it by hand.")]
             if change.tree != change.fork_tree

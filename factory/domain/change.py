@@ -36,6 +36,8 @@ class Change(Record, frozen=True):
     fork_tree: str = ""
     outside_lfs: tuple[str, ...] = ()
     """Files that belong in Git LFS, and that the change holds as ordinary blobs."""
+    revives: str | None = None
+    """A commit that the base had while the task was built, and has since lost, which the change would bring back."""
 
     @property
     def lists_every_path(self) -> bool:

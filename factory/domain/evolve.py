@@ -46,7 +46,7 @@ def task(task: Task, event: Event) -> Task:
     task = hosted.task(task, event.fact)
     match event.fact:
         case f.RunStarted(order) if order.role == "coder" and event.about.run:
-            return replace(task, started=True, authors=(*task.authors, event.about.run))
+            return replace(_given(task, order.base), started=True, authors=(*task.authors, event.about.run))
         case f.RunEnded() as ended:
             return replace(task, effort=_effort(task.effort, ended, event.at))
         case f.Reordered(after, priority):
@@ -62,11 +62,15 @@ def task(task: Task, event: Event) -> Task:
     return task if changed is task else replace(changed, moved=event.at)
 
 
+def _given(task: Task, base: str | None) -> Task:
+    return replace(task, bases=(*task.bases, base)) if base and base not in task.bases else task
+
+
 def _built(task: Task, fact: f.Fact) -> Task:
     match fact:
         case f.Committed(change, by, summary, lessons, proposal):
             rounds = task.rounds + (by == "coder")
-            task = replace(task, change=change, started=True, rounds=rounds, note="", dispute=None)
+            task = replace(_given(task, change.fork), change=change, started=True, rounds=rounds, note="", dispute=None)
             return replace(
                 task,
                 summary=summary or task.summary,

@@ -98,6 +98,8 @@ def reasons_to_ask(task: Task, policy: Policy) -> list[str]:
         reasons.append(f"it changes protected paths ({', '.join(protected[:10])})")
     if change.check_edits:
         reasons.append(f"it changes what defines the check ({', '.join(change.check_edits)})")
+    if change.revives:
+        reasons.append(f"it would bring back {change.revives[:12]}, which the base no longer has")
     if change.outside_lfs:
         reasons.append(f"it puts LFS files into git's own history ({', '.join(change.outside_lfs[:10])})")
     if change.lines > policy.max_diff_lines or not change.lists_every_path:

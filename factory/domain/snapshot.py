@@ -29,10 +29,8 @@ class Lineup(NamedTuple):
     """The paths in which tasks conflict with the base itself."""
     obstacles: Mapping[str, str] = {}
     """Why tasks would disturb the owner's checkout."""
-    stranded: Sequence[str] = ()
-    """Tasks that were built on commits which the base no longer has."""
-    entangled: Sequence[str] = ()
-    """Tasks that share more history with the base than their fork, so that they would land as other than their diff."""
+    misdescribed: Sequence[str] = ()
+    """Tasks that would land as other than their diff: the base has lost their fork, or shares more with them."""
 
 
 class Snapshot(NamedTuple):

@@ -104,6 +104,8 @@ class Task(Record, frozen=True):
 
     started: bool = False
     change: Change | None = None
+    bases: tuple[str, ...] = ()
+    """The commits of the base that its work may be built on."""
     authors: tuple[str, ...] = ()
     """The runs that have worked on it as its coder."""
     summary: str = ""

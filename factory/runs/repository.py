@@ -47,7 +47,7 @@ class GitRepository:
         return merged, self.clone.tree(merged)
 
     def merges_as_reviewed(self, base: str, change: Change) -> bool:
-        return self._merges_as_its_diff(base, change.fork, change.commit)
+        return self.contains(change.fork, base) and self._merges_as_its_diff(base, change.fork, change.commit)
 
     def squash(self, base: str, tree: str, message: str) -> str:
         return self.clone.git("commit-tree", "-p", base, tree, stdin=f"{message}\n".encode())
@@ -57,17 +57,18 @@ class GitRepository:
         return ancestor == descendant or self._contains(ancestor, descendant) or ancestor == self.clone.empty_root()
 
     def adopt(self, task: Task, base: str, commit: str, check: str | None) -> Change:
-        change = self.describe(base, commit, check)
+        change = self.describe(base, commit, check, task.bases)
         self.clone.set_branch(task.branch, commit)
         return change
 
-    def describe(self, base: str, commit: str, check: str | None) -> Change:
+    def describe(self, base: str, commit: str, check: str | None, earlier_bases: Sequence[str] = ()) -> Change:
         from factory.git import leaks
         from factory.git.change import describe
 
         change = describe(self.clone, base, commit, check)
         secrets = leaks.find(self.clone, change.fork, commit, self.secrets)
-        return replace(change, fork_tree=self.clone.tree(change.fork), secrets=secrets)
+        revived = (old for old in earlier_bases if not self.contains(old, base) and self.contains(old, commit))
+        return replace(change, fork_tree=self.clone.tree(change.fork), secrets=secrets, revives=next(revived, None))
 
     def obstacles(self, changes: Mapping[str, Sequence[str]]) -> dict[str, str]:
         return self.forge.obstacles(changes)

@@ -39,14 +39,14 @@ class Repository(Protocol):
         """The merge commit and its tree. Raises Conflict."""
 
     def merges_as_reviewed(self, base: str, change: Change) -> bool:
-        """Whether merging it does to `base` just what its diff shows."""
+        """Whether merging it does to `base` just what its diff shows, and brings no other history."""
 
     def squash(self, base: str, tree: str, message: str) -> str:
         """A child of `base` that has this tree."""
 
     def contains(self, ancestor: str, descendant: str) -> bool: ...
 
-    def describe(self, base: str, commit: str, check: str | None) -> Change: ...
+    def describe(self, base: str, commit: str, check: str | None, earlier_bases: Sequence[str] = ()) -> Change: ...
 
     def adopt(self, task: Task, base: str, commit: str, check: str | None) -> Change:
         """Put a commit on the task's branch, and describe it."""

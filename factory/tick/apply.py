@@ -89,7 +89,8 @@ def _describe(store: Store, world: World, task: Task) -> None:
     fact: facts.Fact
     try:
         check = store.project(task.project).policy.check
-        fact = facts.Described(world.repository(task.project).describe(task.change.fork, task.change.commit, check))
+        change = world.repository(task.project).describe(task.change.fork, task.change.commit, check, task.bases)
+        fact = facts.Described(change)
     except (FactoryError, OSError) as error:
         fact = facts.Held(Hold(FACTORY, f"its commit could not be read: {error}"))
     _log_unless_moved(store, task, fact)

@@ -54,7 +54,7 @@ def _read(store: Store, world: World) -> tuple[Snapshot, Head]:
     with store.reading():
         tasks = {task.id: task for task in store.views.where(Task, OPEN_TASKS)}
         goals = {goal.id: goal for goal in store.views.where(Goal, OPEN_GOALS)}
-        ended = {id for task in tasks.values() if not task.started for id in task.after if id not in tasks}
+        ended = {id for task in tasks.values() for id in task.after if id not in tasks}
         projects = {project.id: project for project in store.views.where(Project)}
         ended |= {project.hosting.repair for project in projects.values() if project.hosting.repair}
         status = "select status from tasks where number = ?"
@@ -116,13 +116,10 @@ def _merge_in_turn(repository: Repository, base: Base, members: Sequence[Task], 
     """A task that is at odds only with those ahead of it sits this batch out: they may yet fail."""
     changes = {task.id: task.change for task in members if task.change}
     obstacles = repository.obstacles({id: change.paths for id, change in changes.items()})
-    stranded, entangled, conflicts = [], [], {}
+    conflicts, misdescribed = {}, []
     candidates: list[Candidate] = []
     for id, change in changes.items():
         if id in obstacles or len(candidates) == size:
-            continue
-        if not repository.contains(change.fork, base.commit):
-            stranded.append(id)
             continue
         tip = candidates[-1].commit if candidates else base.commit
         try:
@@ -134,5 +131,5 @@ def _merge_in_turn(repository: Repository, base: Base, members: Sequence[Task], 
         if repository.merges_as_reviewed(tip, change):
             candidates.append(candidate)
         elif not candidates:
-            entangled.append(id)
-    return Lineup(candidates, conflicts, obstacles, stranded, entangled)
+            misdescribed.append(id)
+    return Lineup(candidates, conflicts, obstacles, misdescribed)

@@ -12,6 +12,7 @@ from factory.domain import facts
 from factory.domain.task import Brief
 from factory.domain.work import About
 from factory.host.home import Home
+from tests.support import repos
 from tests.support.factory import AGENT
 
 
@@ -81,6 +82,13 @@ def test_an_id_may_be_short(factory, id):
     assert factory(f"task cancel {id}").code == 0
     (task,) = json.loads(factory("task list --json").out)
     assert {"id": "T-0001", "title": "First", "status": "cancelled"}.items() <= task.items() and "reason" in task
+
+
+def test_a_linked_worktree_is_in_its_repositorys_project_and_under_its_policy(shop):
+    repos.git(shop.repo, "worktree", "add", "-q", "-b", "feature", linked := shop.folder / "linked")
+    shop("ask", "Anything", cwd=linked)
+    assert "already the project shop" in shop("project", "add", linked, expect=2).stderr
+    assert [each["name"] for each in shop.json("project", "list")] == ["shop"]
 
 
 def test_the_newest_hundred_tasks_are_listed(factory, shop):

@@ -100,6 +100,18 @@ def test_a_task_that_nobody_has_begun_can_be_taken_over_and_handed_back_untouche
     assert shop.status() == "todo"
 
 
+def test_work_by_hand_waits_for_its_dependency_and_is_not_charged_with_the_base_that_it_merged_in(shop):
+    shop("hold", shop.add()), shop.add("Second", "--after", "t1")
+    checkout = Path(shop("takeover", "t2").stdout.strip())
+    repos.commit(checkout, {"mine.txt": "by hand"})
+    repos.commit(shop.repo, {"CLAUDE.md": "Be strict."})
+    repos.git(checkout, "pull", "-q", "--no-rebase", "--no-edit", shop.repo, "main")
+    shop("takeover", "t2", "--done")
+    shop.run(expect=4)
+    assert [each.change.paths for each in shop.facts("committed")] == [("mine.txt",)]
+    assert (shop.landed(), shop.task("T-0002")["reason"]) == ([], "it waits for T-0001 to merge")
+
+
 def test_watching_a_run_ends_with_the_run(shop):
     shop.agents("def coder(): wait_for('go'); print('\\x1b[2Jlast words'); return {'blocked': 'No.'}")
     shop.add(), shop("tick")

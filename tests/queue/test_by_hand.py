@@ -27,6 +27,13 @@ def test_a_red_submission_goes_to_a_coder_and_the_owners_branch_stays_as_it_is(s
     assert repos.head(shop.repo, "fix") == commit
 
 
+def test_a_submitted_branch_that_the_owner_then_merges_by_hand_leaves_a_clean_audit(shop):
+    vouch(shop, shop.json("submit", branch(shop, "fix", {"a.txt": "a\n"}))["id"])
+    repos.git(shop.repo, "merge", "-q", "--ff-only", "fix")
+    shop.run()
+    assert (shop.status(), shop.json("audit")["commits"]) == ("merged", 1)
+
+
 def test_a_bad_submission_files_nothing(shop):
     branch(shop, "fix", {"a.txt": "a\n"})
     for arguments in (["nowhere"], ["--", "--upload-pack=x y"], ["main"], ["fix", "--title", "two\nlines"]):

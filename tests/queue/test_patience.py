@@ -57,3 +57,13 @@ def test_a_repository_across_a_network_is_left_alone_while_all_its_work_waits_fo
     tick(office.store, office.world)
     (sync,) = office.store.active_runs()
     assert sync.role == "sync"
+
+
+def test_the_repair_of_a_red_base_does_not_wait_for_a_task_on_the_same_files(office):
+    repos.commit(office.shop.repo, {"old.txt": "BROKEN"})
+    office.add(scope=("*.txt",))
+    office.answer("coder")
+    office.add("Repair the base", scope=("old.txt",))
+    office.answer("coder", "T-0002", files={"old.txt": "mended"})
+    office.until()
+    assert office.shop.landed() == ["T-0002", "T-0001"]

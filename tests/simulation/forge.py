@@ -52,12 +52,12 @@ class Forge:
             merges = [self.history.merge(base, change.commit, "Try", fork) for fork in (None, change.fork)]
         except Conflict:
             return False
-        return merges[0] == merges[1]
+        return merges[0] == merges[1] and self.contains(change.fork, base)
 
     def adopt(self, task, base, commit, check):
-        return self.describe(base, commit, check)
+        return self.describe(base, commit, check, task.bases)
 
-    def describe(self, base, commit, check):
+    def describe(self, base, commit, check, earlier_bases):
         self.world.instant()
         history = self.history
         diff = history.diff(fork := history.fork(base, commit), commit)
@@ -72,6 +72,7 @@ class Forge:
             markers=tuple(path for path, text in diff.items() if "<<<<<<<" in text),
             secrets=tuple(Secret(path, 1, "token", text) for path, text in diff.items() if "SECRET" in text),
             fork_tree=history.tree(fork),
+            revives=min(set(earlier_bases) & history.brought(base, commit), default=None),
         )
 
     def contains(self, ancestor, descendant):

@@ -39,6 +39,9 @@ class History:
     def contains(self, ancestor, descendant):
         return ancestor in self.commits[descendant].ancestors
 
+    def brought(self, base, commit):
+        return self.commits[commit].ancestors - self.commits[base].ancestors
+
     def fork(self, one, other):
         shared = self.commits[one].ancestors & self.commits[other].ancestors
         return max(shared, key=lambda id: (len(self.commits[id].ancestors), id))

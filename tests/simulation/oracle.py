@@ -12,6 +12,7 @@ from factory.domain.run import CHECKS, is_agent
 from factory.domain.spans import DAY
 from tests.simulation.agents import PROTECTED
 from tests.simulation.chaos import require
+from tests.simulation.forge import OWN_WORK
 
 OWNER = "owner"
 SPARE_ROUNDS = 3 + 2
@@ -177,5 +178,7 @@ class Oracle:
         diff = history.diff(history.fork(base, commit), commit)
         tainted = {path for path, text in diff.items() if "SECRET" in text or "<<<<<<<" in text}
         require(tainted <= self.false_alarms[task.id], f"{task.id} lands no secret or conflict marker")
-        if settings.autonomy == "approve" or PROTECTED in diff or any("HUGE" in text for text in diff.values()):
+        risky = PROTECTED in diff or any("HUGE" in text for text in diff.values())
+        revives = any(history.commits[each].message == OWN_WORK for each in history.brought(base, commit))
+        if settings.autonomy == "approve" or risky or revives:
             require((commit, task.brief) in self.approvals[task.id], f"{task.id} has the owner's approval")

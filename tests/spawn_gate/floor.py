@@ -42,7 +42,8 @@ class Floor:
         effort = Effort(spent=spent or Usage())
         task = Task(id, project, Brief(id, scope=scope), since, since, effort=effort, started=stage != "todo", **fields)
         if stage in ("checking", "reviewing"):
-            task = replace(task, change=Change(f"commit {id}", f"tree {id}", "base", fork_tree="base tree"))
+            change = Change(f"commit {id}", f"tree {id}", "base", check="make test", fork_tree="base tree")
+            task = replace(task, change=change)
         if stage == "reviewing":
             task = replace(task, check=Check(task.commit, Policy.of(self.config, project).recipe(), passed=True))
         self.tasks[id] = task

@@ -17,7 +17,7 @@ from factory.domain.project import Base, Project
 from factory.domain.run import Order
 from factory.domain.snapshot import Candidate, Lineup, Snapshot
 from factory.domain.task import Task
-from factory.domain.work import FACTORY, About, Hold
+from factory.domain.work import About
 
 MAX_LOST_SWAPS = 3
 
@@ -58,9 +58,7 @@ def steps(project: Project, snapshot: Snapshot, now: float) -> Iterator[Step]:
         return
     lineup = snapshot.lineups.get(project.id, Lineup())
     for task in queue:
-        if task.id in lineup.stranded:
-            yield from _strand(task, project.base)
-        elif task.id in lineup.entangled:
+        if task.id in lineup.misdescribed:
             yield CatchUp(task)  # Its diff then shows all that it brings, and is reviewed afresh.
         elif paths := lineup.conflicts.get(task.id):
             yield log(task.about, conflict(task, project, paths))
@@ -68,18 +66,9 @@ def steps(project: Project, snapshot: Snapshot, now: float) -> Iterator[Step]:
             yield Wait(task.id, obstacle, "commit or move those files, then `factory tick`", owner=True)
     if lineup.candidates:
         yield from _advance(project, project.base, lineup.candidates, snapshot, now)
-    aside = {*lineup.stranded, *lineup.entangled, *lineup.conflicts, *lineup.obstacles}
+    aside = {*lineup.misdescribed, *lineup.conflicts, *lineup.obstacles}
     in_line = [task for task in queue if task.id not in aside]
     yield from (Wait(task.id, f"it is number {n} in the merge queue") for n, task in enumerate(in_line, 1) if n > 1)
-
-
-def _strand(task: Task, base: Base) -> Iterator[Step]:
-    """Catching up describes the change afresh, so that whoever looks next sees all that it would bring."""
-    reason = (
-        f"it was built on commits that {base.name} no longer has, and would bring them back (factory diff {task.id})"
-    )
-    yield log(task.about, facts.Held(Hold(FACTORY, reason)))
-    yield CatchUp(task)
 
 
 def conflict(task: Task, project: Project, paths: Sequence[str]) -> facts.Checked:

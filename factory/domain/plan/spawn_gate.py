@@ -7,8 +7,10 @@ from operator import itemgetter
 from msgspec.structs import replace
 
 from factory.domain import ids, lifecycle, paths
+from factory.domain.outcomes import assess
 from factory.domain.plan import staffing
 from factory.domain.plan.steps import Log, Start, Wait, Want
+from factory.domain.project import Project
 from factory.domain.run import CHECKS, CHORES, Run, is_agent
 from factory.domain.snapshot import Snapshot
 from factory.domain.spans import HOUR
@@ -39,16 +41,21 @@ def _stage(want: Want) -> int:
     return _FINISHING.get(want.order.role, 4 if fresh else 3)
 
 
+def _under_way(project: Project, snapshot: Snapshot) -> list[Task]:
+    """Its tasks that are on their way to the base. None is while that is red: the repair must not wait for them."""
+    on_base = snapshot.checks_of(project.id, project.base.tree) if project.base else ()
+    if assess(on_base, project.policy.recipe()).colour == "red":
+        return []
+    begun = (task for task in snapshot.tasks.values() if task.started and task.project == project.id)
+    return [task for task in begun if lifecycle.of_task(task, project.policy).status != "held"]
+
+
 class SpawnGate:
     def __init__(self, snapshot: Snapshot, now: float) -> None:
         self.snapshot, self.config, self.now = snapshot, snapshot.config, now
         self.running = [run for run in snapshot.runs if run.role not in CHORES]
         self.agents = sum(is_agent(run.role) for run in self.running)
-        self.under_way = [
-            task
-            for task in snapshot.tasks.values()
-            if task.started and lifecycle.of_task(task, snapshot.projects[task.project].policy).status != "held"
-        ]
+        self.under_way = [task for project in snapshot.projects.values() for task in _under_way(project, snapshot)]
 
     def admit(self, wants: Sequence[Want]) -> Iterator[Start | Wait | Log]:
         for want in self._in_turn(wants):

@@ -29,7 +29,7 @@ def steps(task: Task, running: Sequence[Run], snapshot: Snapshot, now: float) ->
         yield Wait(task.id, f"its goal {goal.id} is held", lifecycle.of_goal(goal).command)
     elif wait := holds.for_the_project(task, snapshot):
         yield wait
-    elif standing.status == "todo" and (step := _dependencies(task, snapshot)):
+    elif standing.status in ("todo", "checking") and (step := _dependencies(task, snapshot)):
         yield step
     elif standing.status == "checking" and task.change:
         yield from _check(task, task.change, project, snapshot, now)

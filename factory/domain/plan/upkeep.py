@@ -84,7 +84,7 @@ def _rests(work: Task | Goal, project: Project, snapshot: Snapshot) -> bool:
             standing.status == "active" and any(id in snapshot.tasks for id in work.tasks)
         )
     goal = snapshot.goals.get(work.goal or "")
-    if (goal and goal.hold) or (not work.started and any(id in snapshot.tasks for id in work.after)):
+    if (goal and goal.hold) or (not work.hold and any(id in snapshot.tasks for id in work.after)):
         return True
     return bool(lifecycle.of_task(work, project.policy).command)
 

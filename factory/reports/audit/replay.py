@@ -84,7 +84,8 @@ class Replay:
             if landing.via and landing.via != (task.pull and task.pull.head):
                 raise IntegrityError(f"{what} by merging {landing.via[:12]}, which is not its pull request's head")
             commit = event.fact.merge
-            parents = (tip,) if case.policy.squash else (tip, landing.via or task.commit or "")
+            second = landing.via or task.commit or ""  # The tip itself, if the owner has just merged it by hand.
+            parents = (tip,) if case.policy.squash or second == tip else (tip, second)
             tree = landing.tree if commit == landing.new else None
             merge = Merge(
                 commit, task.id, project.base.name, parents, tree, case.trailers(task, anchor), bool(landing.via)

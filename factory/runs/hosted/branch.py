@@ -81,7 +81,8 @@ class TaskBranch:
         self._clone.keep(f"saved/{self.task.id}/replaced/{self.task.commit}", self.task.commit or "")
         if (base := link.repository.fetch()) != link.base:  # They may have merged a newer one in.
             link.store.append(link.about, facts.BaseSeen(base))
-        return facts.Committed(link.repository.describe(base.commit, commit, link.project.policy.check), by)
+        change = link.repository.describe(base.commit, commit, link.project.policy.check, self.task.bases)
+        return facts.Committed(change, by)
 
     def push(self) -> None:
         if self.pull.commit == self.task.commit or self.task.hold:
