@@ -1,6 +1,7 @@
 """A base branch in a repository on this machine. The repository is the owner's: it is only ever fast-forwarded."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -69,7 +70,12 @@ class LocalForge:
                 else:
                     git("update-ref", "-m", "factory: Fast-forward", f"refs/heads/{name}", new, expected or "")
             except GitError as error:
-                self._recover(git, killed=not error.gave_up)
+                if error.gave_up:
+                    if tree and not _refused(tree, error) and self.fetch().commit == old:
+                        tree.take_back(old, new, torn=True)
+                    self._journal.unlink()
+                else:
+                    self._recover(git)
                 if not self._clone.contains(new, self.fetch().commit):
                     self._expect(old)
                     raise Obstructed(f"Cannot move {name} in {self._repo}: {error}") from None
@@ -123,7 +129,7 @@ class LocalForge:
                 return None
             case [tree] if not (tree.folder / ".git").exists():
                 raise Obstructed(f"{name} is checked out in {tree.folder}, which is gone. Run `git worktree prune`.")
-            case [tree] if (lock := tree.git_dir / "index.lock").exists():
+            case [tree] if (lock := tree.index_lock).exists():
                 raise Obstructed(f"Git is at work in {tree.folder}. Let it finish or, if it crashed, remove {lock}.")
             case [tree]:
                 return tree
@@ -142,7 +148,7 @@ class LocalForge:
         """Wait for any git that a killed factory left running, and tidy up after one that was itself killed."""
         with self._clone.locked("land") as locked:
             git = self._git._replace(holding=locked.holding)
-            self._recover(git, killed=True)
+            self._recover(git)
             yield git
 
     def _write_journal(self, text: str) -> None:
@@ -150,33 +156,38 @@ class LocalForge:
             file.write(text.encode())
             os.fsync(file.fileno())
 
-    def _recover(self, git: Git, killed: bool) -> None:
+    def _recover(self, git: Git) -> None:
+        """Tidy up after a landing that was killed, as soon as no git of the owner's can be at work."""
         if not self._journal.exists():
             return
         if len(entry := decode(self._journal.read_bytes()).split(" ")) == 3:
             name, old, new = entry
             trees = [tree for tree in worktrees(self._repo, git) if tree.branch == name and tree.folder.exists()]
-            if killed and not self._unlock(name, trees):
+            locks = self._locks(name, trees)
+            if locks and self._may_be_the_owners(locks, trees):
                 return
+            for lock in locks:
+                lock.unlink(missing_ok=True)
             if self.fetch().commit == old:
                 for tree in trees:
-                    if killed or not (tree.git_dir / "index.lock").exists():
-                        tree.take_back(old, new)
+                    tree.take_back(old, new, torn=tree.index_lock in locks)
         self._journal.unlink()
 
-    def _unlock(self, name: str, trees: Sequence[Worktree]) -> bool:
-        """Remove the lock files of a killed landing. False if some may belong to a git of the owner's."""
+    def _locks(self, name: str, trees: Sequence[Worktree]) -> list[Path]:
+        """The lock files that are there, of those that a landing takes."""
         common = Path(self._git("rev-parse", "--path-format=absolute", "--git-common-dir"))
         locks = [common / f"refs/heads/{name}.lock", common / "HEAD.lock"]
         locks += [tree.git_dir / f"{file}.lock" for tree in trees for file in ("index", "HEAD", "ORIG_HEAD")]
-        locks = [lock for lock in locks if lock.exists()]
-        if any(lock.stat().st_mtime_ns < self._journal.stat().st_mtime_ns for lock in locks):
-            return False
-        if locks and _git_runs_in([self._repo, *(tree.folder for tree in trees)]):
-            return False
-        for lock in locks:
-            lock.unlink(missing_ok=True)
-        return True
+        return [lock for lock in locks if lock.exists()]
+
+    def _may_be_the_owners(self, locks: Sequence[Path], trees: Sequence[Worktree]) -> bool:
+        older = any(lock.stat().st_mtime_ns < self._journal.stat().st_mtime_ns for lock in locks)
+        return older or _git_runs_in([self._repo, *(tree.folder for tree in trees)])
+
+
+def _refused(tree: Worktree, error: GitError) -> bool:
+    """Whether git gave up before it wrote anything, because a file or a git of the owner's was in the way."""
+    return bool(re.search(r"would (be overwritten|be removed|lose untracked)", str(error))) or tree.index_lock.exists()
 
 
 def _fast_forward(tree: Worktree, name: str, commit: str) -> None:

@@ -144,6 +144,65 @@ def test_an_ignored_file_that_appears_at_the_last_moment_survives(repo, forge_of
     assert (repo / ".env").read_text() == "mine\n"
 
 
+@pytest.mark.parametrize("text", ["mine\n", ""])
+@pytest.mark.parametrize("mark", ["skip-worktree", "assume-unchanged"])
+def test_an_edit_that_git_status_hides_holds_only_the_task_that_touches_it(repo, forge_of, prepare, mark, text):
+    git(repo, "update-index", f"--{mark}", "a.txt", "b.txt")
+    write(repo, {"a.txt": text})
+    forge, index = forge_of(repo), (repo / ".git/index").read_bytes()
+    reasons = forge.obstacles({"edited": ["a.txt"], "only marked": ["b.txt"], "free": ["c"]})
+    assert reasons.keys() == {"edited"} and f"git update-index --no-{mark}" in reasons["edited"]
+    with pytest.raises(Obstructed, match=r"a\.txt"):
+        forge.land(*prepare(forge, {"a.txt": "theirs\n"}))
+    assert (repo / ".git/index").read_bytes() == index
+    forge.land(*prepare(forge, {"b.txt": "landed\n"}))
+    assert [(repo / name).read_text() for name in ("a.txt", "b.txt")] == [text, "landed\n"]
+
+
+def test_what_a_sparse_checkout_leaves_out_is_in_nobodys_way(repo, forge_of, prepare):
+    commit(repo, {"far/file": "old\n"})
+    git(repo, "sparse-checkout", "set", "near")
+    forge = forge_of(repo)
+    forge.land(*prepare(forge, {"far/file": "new\n"}))
+    assert git(repo, "show", "main:far/file") == "new" and not (repo / "far").exists()
+
+
+@pytest.mark.parametrize("ending", [Obstructed, SystemExit])
+def test_a_file_that_the_owner_empties_at_the_last_moment_stays_empty(repo, forge_of, prepare, monkeypatch, ending):
+    real, forge = local._fast_forward, forge_of(repo)
+
+    def meddle(*args):
+        write(repo, {"a.txt": ""})
+        if ending is SystemExit:
+            raise SystemExit
+        real(*args)
+
+    monkeypatch.setattr(local, "_fast_forward", meddle)
+    with pytest.raises(ending):
+        forge.land(*prepare(forge, {"a.txt": "theirs\n"}))
+    assert forge.obstacles({"T-0001": ["a.txt"]}) and (repo / "a.txt").read_text() == ""
+
+
+@pytest.mark.parametrize("failure", ["among the files", "at the ref"])
+def test_a_fast_forward_that_fails_halfway_is_taken_back_with_the_owners_marks(repo, forge_of, prepare, failure):
+    commit(repo, {"absent": "old\n"})
+    forge = forge_of(repo)
+    old, new = prepare(forge, {"a.txt": "new\n", "absent": "new\n", "b.txt": "new\n"})
+    git(repo, "sparse-checkout", "set", "--no-cone", "/*", "!/absent")
+    if failure == "at the ref":
+        write(repo, {".git/refs/heads/main.lock": ""})
+    else:
+        git(repo, "update-index", "--assume-unchanged", "a.txt")
+        write(repo, {".git/info/attributes": "b.txt filter=picky\n"})
+        for key, value in {"smudge": "grep -v new", "clean": "cat", "required": "true"}.items():
+            git(repo, "config", f"filter.picky.{key}", value)
+    marks = git(repo, "ls-files", "-v")
+    with pytest.raises(Obstructed, match="Cannot move"):
+        forge.land(old, new)
+    assert (git(repo, "ls-files", "-v"), git(repo, "status", "--short")) == (marks, "")
+    assert (repo / "a.txt").read_text() == "a\n" and not (repo / "absent").exists()
+
+
 @pytest.mark.parametrize("start", [["rebase", "other"], ["merge", "other"], ["bisect", "start", "main", "main~3"]])
 def test_an_operation_in_progress_on_the_base_obstructs(repo, forge_of, prepare, start):
     git(repo, "checkout", "-b", "other")
@@ -169,7 +228,7 @@ def test_a_landing_that_is_killed_can_be_tried_again(repo, forge_of, prepare, mo
 
     def die(*_):
         if moment == "among the files":
-            write(repo, {".git/index.lock": "", "a.txt": "new\n", "b.txt": None, "deep/c": "", "gone": None})
+            write(repo, {".git/index.lock": "", "a.txt": "new\n", "b.txt": "", "deep/c": "", "gone": None})
         elif moment == "before the ref":
             git(repo, "read-tree", "-mu", old, new)
             write(repo, {".git/refs/heads/main.lock": "", ".git/HEAD.lock": ""})
