@@ -47,18 +47,23 @@ def create(path: Path, objects: Path, commit: str, base: str, base_name: str, br
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as scratch:
         draft = Path(scratch, "draft")
-        _fill(draft, objects, commit, branch, {base_name: base})
+        _fill(draft, objects, commit, branch, {_base_ref(base_name, branch): base})
         draft.rename(path)
 
 
-def _fill(folder: Path, objects: Path, commit: str, branch: str | None, branches: dict[str, str]) -> None:
+def _base_ref(name: str, branch: str | None) -> str:
+    """Git cannot have the branches `factory` and `factory/t-0001`. It finds a remote's ref by the same short name."""
+    return f"refs/remotes/{name}" if branch and branch.startswith(f"{name}/") else f"refs/heads/{name}"
+
+
+def _fill(folder: Path, objects: Path, commit: str, branch: str | None, refs: dict[str, str]) -> None:
     files = {
         "config": _CONFIG + attachments.lfs_config(objects),
         "HEAD": f"ref: refs/heads/{branch}\n" if branch else f"{commit}\n",
         "objects/info/alternates": f"{objects}\n",
     }
-    for name, target in (branches | ({branch: commit} if branch else {})).items():
-        files[f"refs/heads/{name}"] = f"{target}\n"
+    for ref, target in (refs | ({f"refs/heads/{branch}": commit} if branch else {})).items():
+        files[ref] = f"{target}\n"
     if (shallow := objects / "info" / "shallow").exists():
         files["shallow"] = shallow.read_text()
     (folder / ".git" / "refs").mkdir(parents=True)
@@ -133,7 +138,7 @@ class Checkout:
 
     def refresh(self, commit: str, base: str, base_name: str, branch: str | None) -> None:
         """Make a used checkout ready for another run. Whatever work it holds stays."""
-        self._run("refresh", commit, base, base_name, branch or "")
+        self._run("refresh", commit, base, _base_ref(base_name, branch), branch or "")
 
     def state(self) -> State:
         if not (answer := _STATE.fullmatch(self._run("status"))):

@@ -12,7 +12,7 @@ git() {{ command {shlex.join(GIT)} -c core.fsync=none -c core.sparseCheckout=fal
 """
 
 _REFRESH = """
-commit=$1 base=$2 base_name=$3 branch=$4
+commit=$1 base=$2 base_ref=$3 branch=$4
 find .git -path .git/objects -prune -o -name '*.lock' -type f -exec rm -f {} +
 shallow="$(head -n 1 .git/objects/info/alternates)/info/shallow"
 if [ -f "$shallow" ]; then cp "$shallow" .git/shallow; fi
@@ -22,7 +22,7 @@ within() { git merge-base --is-ancestor "$1" "$2"; }
 go_to() { if [ -n "$branch" ]; then git checkout -q -B "$branch" "$1"; else git checkout -q --detach "$1"; fi; }
 
 # An agent that worked on the base branch keeps its commits, under its own branch.
-if [ "$(git symbolic-ref -q HEAD)" = "refs/heads/$base_name" ]; then
+if [ "$(git symbolic-ref -q HEAD)" = "$base_ref" ]; then
     if own=$(git rev-parse -q --verify "refs/heads/$branch"); then within "$own" HEAD || aside "$own"; fi
     if [ -n "$branch" ]; then
         git update-ref "refs/heads/$branch" HEAD
@@ -31,10 +31,10 @@ if [ "$(git symbolic-ref -q HEAD)" = "refs/heads/$base_name" ]; then
         git update-ref --no-deref HEAD HEAD
     fi
 fi
-if old=$(git rev-parse -q --verify "refs/heads/$base_name"); then
+if old=$(git rev-parse -q --verify "$base_ref"); then
     within "$old" "$base" || within "$old" HEAD || aside "$old"
 fi
-git update-ref --no-deref "refs/heads/$base_name" "$base"
+git update-ref --no-deref "$base_ref" "$base"
 
 # The checkout already has the task's commit, or is rewriting it: that is the coder's work in progress.
 head=$(git rev-parse HEAD)

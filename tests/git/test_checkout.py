@@ -171,6 +171,16 @@ def test_a_refresh_keeps_commits_made_on_the_base_branch(base, propose, open_che
     assert (head(folder), head(folder, BRANCH), head(folder, "main")) == (mine, mine, moved)
 
 
+def test_a_base_called_factory_lives_beside_the_tasks_branch(tmp_path, base, clone, propose, open_checkout):
+    checkout.create(tmp_path / "t-0001/checkout", clone.objects, base, base, "factory", BRANCH)
+    folder, work = open_checkout(base)
+    assert head(folder, "factory") == base
+    moved = propose(base, {"c": "c\n"})
+    work.refresh(base, moved, "factory", BRANCH)
+    git(folder, "merge", "factory")
+    assert head(folder, BRANCH) == moved
+
+
 def test_a_detached_checkout_follows_the_base(base, propose, open_checkout):
     folder, work = open_checkout(base)
     git(folder, "checkout", "--detach")

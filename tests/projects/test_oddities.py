@@ -48,6 +48,12 @@ def test_a_shallow_clone_of_master_without_origins_head(shop, enrol, merged, tmp
 
 
 @pytest.mark.slow
+def test_a_base_called_factory(enrol, merged, tmp_path):
+    assert "land on factory" in enrol(repos.make_repo(tmp_path / "till", PYTHON, branch="factory"))
+    assert merged("git merge factory && echo 'TAX = 2' >>till.py") == ["till.py"]
+
+
+@pytest.mark.slow
 def test_a_project_is_added_by_its_url(shop, tmp_path):
     repos.git(tmp_path, "clone", "-q", "--bare", repos.make_repo(tmp_path / "till", PYTHON, "trunk"), "shop.git")
     shop.configure(projects={})
