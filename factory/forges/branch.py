@@ -5,9 +5,18 @@ from collections.abc import Collection
 from factory.domain.errors import BadInput, FactoryError
 from factory.forges.base import Tip
 from factory.git.clone import Clone
+from factory.git.process import GitError
 
 CONVENTIONAL = ("main", "master", "trunk")
+NOT_SHA1 = (
+    "The repository uses SHA-256, and the factory needs SHA-1. "
+    "Copy it with `git fast-export --all | git -C NEW fast-import`, after `git init --object-format=sha1 NEW`."
+)
 
+_PARTIAL = (
+    "The repository is a partial clone, and lacks some of its history's files. "
+    "Run `git config --unset remote.origin.partialCloneFilter && git fetch --refetch` in it."
+)
 _BASE = "refs/factory/base"
 
 
@@ -28,8 +37,15 @@ def mirror(clone: Clone, repo: str, name: str, commit: str | None) -> Tip:
     """Have the base in the clone. A ref says that it is: a killed fetch can leave a commit without its files."""
     if commit is None:
         return Tip(name, clone.empty_root())
+    if len(commit) != 40:
+        raise BadInput(NOT_SHA1)
     if clone.refs(_BASE).get(_BASE) != commit:
-        commit = clone.fetch_branch(repo, name)
+        try:
+            commit = clone.fetch_branch(repo, name)
+        except GitError as error:
+            if "promisor remote" in str(error):
+                raise BadInput(_PARTIAL) from None
+            raise
         clone.keep(_BASE, commit)
     return Tip(name, commit)
 

@@ -38,7 +38,10 @@ class LocalForge:
         """Exists while git is changing the owner's repository, and says what to: `BRANCH OLD NEW`."""
 
     def fetch(self) -> Tip:
-        return branch.mirror(self._clone, str(self._repo), *self._look())
+        name, commit = self._look()
+        if commit is None and self._git("rev-parse", "--show-object-format") != "sha1":
+            raise BadInput(branch.NOT_SHA1)
+        return branch.mirror(self._clone, str(self._repo), name, commit)
 
     def has_landed(self, commit: str) -> bool:
         with self._turn():

@@ -1,6 +1,7 @@
 import http.server
 import os
 import shutil
+import subprocess
 import threading
 
 import pytest
@@ -119,6 +120,26 @@ def test_a_shallow_repository_takes_a_landing(tmp_path, repo, forge_of, prepare)
     forge, before = forge_of(tmp_path / "shallow"), head(repo)
     forge.land(*prepare(forge, {"c": "c\n"}))
     assert (tmp_path / "shallow/c").exists() and head(repo) == before
+
+
+def test_a_partial_clone_is_refused_with_the_command_that_completes_it(tmp_path, repo, forge_of):
+    tip = commit(repo, {"a.txt": "second\n"})
+    git(repo, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "--filter=blob:none", repo.as_uri(), "partial")
+    forge = forge_of(tmp_path / "partial")
+    with pytest.raises(BadInput, match="partial clone") as refusal:
+        forge.fetch()
+    subprocess.run(str(refusal.value).split("`")[1], shell=True, cwd=tmp_path / "partial", check=True)
+    assert forge.fetch().commit == tip
+
+
+@pytest.mark.parametrize("shape", ["no commit", "path", "url"])
+def test_a_sha256_repository_is_refused(tmp_path, forge_of, shape):
+    git(tmp_path, "init", "-b", "main", "--object-format=sha256", "r")
+    if shape != "no commit":
+        commit(tmp_path / "r", {"a.txt": "a\n"})
+    with pytest.raises(BadInput, match="uses SHA-256"):
+        forge_of((tmp_path / "r").as_uri() if shape == "url" else tmp_path / "r").fetch()
 
 
 def test_only_tasks_that_touch_the_owners_files_wait(repo, forge_of, prepare):
