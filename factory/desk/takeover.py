@@ -39,6 +39,7 @@ def finish(desk: Desk, task: Task) -> bool:
         raise Refused(f"{task.id} has not been taken over; `factory takeover {task.id}` does that")
     driver.halt(desk.store, desk.world, "the owner took it over", task.id)
     with _saved_after(desk, task) as workspace:
+        workspace.mend()
         state = workspace.repository.state()
     if state.uncommitted:
         paths = shorten(", ".join(state.uncommitted), 300)

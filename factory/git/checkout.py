@@ -51,6 +51,10 @@ def create(path: Path, objects: Path, commit: str, base: str, base_name: str, br
         draft.rename(path)
 
 
+def _config(objects: Path) -> str:
+    return _CONFIG + attachments.lfs_config(objects)
+
+
 def _base_ref(name: str, branch: str | None) -> str:
     """Git cannot have the branches `factory` and `factory/t-0001`. It finds a remote's ref by the same short name."""
     return f"refs/remotes/{name}" if branch and branch.startswith(f"{name}/") else f"refs/heads/{name}"
@@ -58,7 +62,7 @@ def _base_ref(name: str, branch: str | None) -> str:
 
 def _fill(folder: Path, objects: Path, commit: str, branch: str | None, refs: dict[str, str]) -> None:
     files = {
-        "config": _CONFIG + attachments.lfs_config(objects),
+        "config": _config(objects),
         "HEAD": f"ref: refs/heads/{branch}\n" if branch else f"{commit}\n",
         "objects/info/alternates": f"{objects}\n",
     }
@@ -135,6 +139,17 @@ class Checkout:
             return argv(["env", *settings, "sh", "-c", scripts.PRELUDE + scripts.BY_NAME[args[0]], *args])
 
         self._run = Git(script, isolated_environment())
+
+    def bearings(self, base: str) -> bytes:
+        """What `mend` needs to know, should `.git` be lost."""
+        return self._run.run("bearings", base)[1]
+
+    def mend(self, objects: Path, commit: str, branch: str | None, bearings: bytes) -> None:
+        """Make git work again after the clone has moved, or `.git` was removed, made anew or spoilt.
+
+        No file outside a `.git` is touched, and the commits that are still there stay reachable.
+        """
+        self._run("mend", str(objects), _config(objects), commit, branch or "", stdin=bearings)
 
     def refresh(self, commit: str, base: str, base_name: str, branch: str | None) -> None:
         """Make a used checkout ready for another run. Whatever work it holds stays."""

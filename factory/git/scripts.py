@@ -9,15 +9,71 @@ set -eu
 export GIT_DIR="$PWD/.git" GIT_WORK_TREE="$PWD"
 spare="$GIT_DIR/factory-index"
 git() {{ command {shlex.join(GIT)} -c core.fsync=none -c core.sparseCheckout=false -c core.safecrlf=false "$@"; }}
+unlock() {{ find .git -path .git/objects -prune -o -name '*.lock' -type f -exec rm -f {{}} +; }}
+aside() {{ git update-ref "refs/heads/factory-kept/$1" "$1"; }}
+"""
+
+# The first line says what the files were made from, and the rest what git was told to ignore.
+_BEARINGS = """
+echo $(git rev-parse HEAD; git merge-base HEAD "$1")
+if [ -f .git/info/exclude ]; then cat .git/info/exclude; fi
+"""
+
+_MEND = """
+objects=$1 config=$2 commit=$3 branch=$4
+read -r origins || :
+lender() { head -n 1 "$1/objects/info/alternates" 2>/dev/null || :; }
+adopt() {
+    rm -f "$1/config" "$1/objects/info/alternates"
+    printf %s "$config" >"$1/config"
+    printf '%s\\n' "$objects" >"$1/objects/info/alternates"
+}
+related() { git merge-base "$1" "$commit" >/dev/null 2>&1; }
+
+if [ -L .git ] || [ ! -d .git ]; then rm -f .git; fi
+mkdir -p .git/objects/info .git/refs .git/info
+was=$(lender .git)
+if [ -z "$was" ]; then
+    cat >>.git/info/exclude
+elif [ "$was" != "$objects" ]; then
+    find . -name .git -type d -prune ! -path ./.git | while IFS= read -r submodule; do
+        if [ "$(lender "$submodule")" = "$was" ]; then adopt "$submodule"; fi
+    done
+fi
+if [ "$was" != "$objects" ] || ! git config --file .git/config --list >/dev/null; then adopt .git; fi
+if ! git rev-parse --git-dir >/dev/null; then rm -f .git/HEAD; echo 'ref: refs/heads/factory-unborn' >.git/HEAD; fi
+if [ -f "$objects/info/shallow" ]; then cp "$objects/info/shallow" .git/shallow; fi
+unlock
+
+# The checkout's own objects may have gone too. A ref to one of them would keep everything else from being saved.
+if [ -z "$was" ] && related "$commit"; then
+    git for-each-ref --format='%(refname)' | while read -r ref; do
+        git cat-file -e "$ref" || git update-ref -d "$ref"
+    done
+fi
+
+# HEAD is gone, or is that of a new repository. The files become uncommitted changes to what they were made from.
+if ! git rev-parse -q --verify HEAD >/dev/null || { [ -z "$was" ] && ! related HEAD; }; then
+    rm -f .git/index
+    for tip in HEAD "refs/heads/$branch"; do
+        if tip=$(git rev-parse -q --verify "$tip") && ! related "$tip"; then aside "$tip"; fi
+    done
+    for origin in "refs/heads/$branch" $origins "$commit"; do
+        if related "$origin"; then break; fi
+    done
+    git update-ref --no-deref HEAD "$origin"
+    if [ -n "$branch" ]; then
+        git update-ref "refs/heads/$branch" HEAD
+        git symbolic-ref HEAD "refs/heads/$branch"
+    fi
+fi
+if [ ! -f .git/index ] || ! git ls-files >/dev/null; then rm -f .git/index; git read-tree HEAD; fi
 """
 
 _REFRESH = """
 commit=$1 base=$2 base_ref=$3 branch=$4
-find .git -path .git/objects -prune -o -name '*.lock' -type f -exec rm -f {} +
-shallow="$(head -n 1 .git/objects/info/alternates)/info/shallow"
-if [ -f "$shallow" ]; then cp "$shallow" .git/shallow; fi
+unlock
 
-aside() { git update-ref "refs/heads/factory-kept/$1" "$1"; }
 within() { git merge-base --is-ancestor "$1" "$2"; }
 go_to() { if [ -n "$branch" ]; then git checkout -q -B "$branch" "$1"; else git checkout -q --detach "$1"; fi; }
 
@@ -129,6 +185,8 @@ _PACK = """
 """
 
 BY_NAME = {
+    "bearings": _BEARINGS,
+    "mend": _MEND,
     "refresh": _REFRESH,
     "status": _STATUS,
     "exclude": _EXCLUDE,

@@ -137,6 +137,55 @@ def test_an_export_that_cannot_see_everything_fails(tmp_path, base, open_checkou
     assert not list(tmp_path.glob("bundle*"))
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "rm -rf .git",
+        "rm -rf .git && git init",
+        "git commit -qam Lost && git branch side && rm -rf .git/objects",
+        "rm -rf .git && echo 'gitdir: nowhere' >.git",
+        "echo [broken | tee .git/HEAD .git/config .git/index",
+        "git checkout --orphan other",
+    ],
+)
+def test_a_broken_checkout_is_mended_onto_what_its_files_came_from(base, clone, propose, open_checkout, damage):
+    folder, work = open_checkout(base)
+    work.exclude([".venv"])
+    bearings, moved = work.bearings(base), propose(base, {"landed": "since\n"})
+    write(folder, {"a.txt": "edited\n", "new": "new\n", ".venv/python": ""})
+    subprocess.run(damage, shell=True, cwd=folder, check=True)
+    work.mend(clone.objects, moved, BRANCH, bearings)
+    assert work.state() == (base, clone.tree(base), ("a.txt", "new"))
+    assert git(folder, "branch", "--show-current") == BRANCH and git(folder, "config", "user.name")
+
+
+@pytest.mark.parametrize("branch", ["main", BRANCH])
+def test_the_commits_of_a_repository_made_anew_are_kept(base, clone, open_checkout, save, branch):
+    folder, work = open_checkout(base)
+    shutil.rmtree(folder / ".git")
+    stranger = head(make_repo(folder, {"new": "new\n"}, branch))
+    work.mend(clone.objects, base, BRANCH, b"")
+    work.refresh(base, base, "main", BRANCH)
+    assert work.state() == (base, clone.tree(base), ("new",))
+    assert stranger in save(work, base).values()
+
+
+def test_a_checkout_and_its_submodules_follow_a_clone_that_has_moved(tmp_path, repo, clone, open_checkout):
+    git(repo, "-c", "protocol.file.allow=always", "submodule", "add", make_repo(tmp_path / "library"), "lib")
+    commit(repo, {})
+    base = clone.fetch_branch(repo, "main")
+    (old := tmp_path / "old home").symlink_to(clone.objects.parent)
+    checkout.create(tmp_path / "t-0001/checkout", old / "objects", base, base, "main", BRANCH)
+    folder, work = open_checkout(base)
+    tip = commit(folder, {"c": "c\n"})
+    write(folder, {"a.txt": "staged\n"})
+    git(folder, "add", "a.txt")
+    old.unlink()
+    work.mend(clone.objects, base, BRANCH, b"")
+    assert (head(folder), git(folder, "status", "--short")) == (tip, "M  a.txt")
+    assert git(folder / "lib", "log", "--format=%s") == "Start"
+
+
 def test_a_refresh_clears_locks_and_follows_a_task_that_someone_else_advanced(base, propose, open_checkout):
     folder, work = open_checkout(base)
     write(folder, {"b.txt": "unsaved\n", ".git/index.lock": "", ".git/refs/heads/main.lock": ""})

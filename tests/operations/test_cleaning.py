@@ -36,6 +36,30 @@ def test_a_workspace_is_saved_and_removed_even_after_its_project_has_left_the_se
     shop.until(lambda: shop.home.workspaces == [])
 
 
+@pytest.mark.parametrize("then", ["cancel", "takeover"])
+def test_the_work_in_a_checkout_without_its_git_folder_is_saved(shop, then):
+    kill_coder_with_work_in_hand(shop)
+    shutil.rmtree(shop.home.workspace("T-0001") / "checkout/.git")
+    if then == "cancel":
+        shop("task", "cancel", "t1"), shop.run()
+    else:
+        shop("takeover", "t1")
+    assert {"committed.txt", "draft.txt"} <= saved_files(shop)
+
+
+@pytest.mark.slow
+def test_a_coder_that_makes_its_repository_anew_goes_on_with_its_files(shop):
+    shop.agents("""
+        def coder():
+            if not Path("draft.txt").exists():
+                sh("echo draft >draft.txt && rm -rf .git && git init")
+                return {"status": "done", "summary": ""}
+            return commit({})
+    """)
+    shop.add(), shop.run()
+    assert (shop.landed(), (shop.repo / "draft.txt").read_text()) == (["T-0001"], "draft\n")
+
+
 def test_a_workspace_whose_work_cannot_be_saved_stays_and_the_owner_is_told(shop):
     kill_coder_with_work_in_hand(shop)
     shop("task", "cancel", "t1")

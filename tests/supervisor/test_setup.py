@@ -144,15 +144,15 @@ def test_a_file_that_cannot_be_copied_is_named(shop, name):
     assert name in report.detail
 
 
-def test_a_leftover_checkout_is_salvaged_or_the_failure_is_raised(shop):
+def test_a_leftover_checkout_is_salvaged_even_without_its_git_folder(shop):
     shop.agent("work; finish")
     site = shop.new_site("coder")
     (site.workspace / "checkout/late.txt").write_text("unsaved")
     salvage(shop.source(), site)
     assert shop.saved("refs/saved/work/uncommitted:late.txt") == "unsaved"
     remove(site.workspace / "checkout/.git")
-    with pytest.raises(Exception, match="git"):
-        salvage(shop.source(), site)
+    salvage(shop.source(), site)
+    assert shop.saved("refs/saved/work/uncommitted:work.txt") == "1"
 
 
 def test_removal_copes_with_closed_and_deep_folders_and_follows_no_link(shop):

@@ -82,6 +82,7 @@ class _Run:
                     packet, news = self._packet, f"\n\n{_outcome(step)}"
                     follow_up = packet.follow_up and packet.follow_up + news
                     self._packet = msgspec.structs.replace(packet, prompt=packet.prompt + news, follow_up=follow_up)
+        self._workspace.take_bearings()
         self._workspace.attach(self._job.attachments)
 
     def _try_services(self) -> Step | None:

@@ -10,7 +10,7 @@ from typing import Any, Self
 from factory.domain.errors import BadInput
 from factory.git import checkout
 from factory.git.process import GIT, Git, isolated_environment
-from factory.host import strays
+from factory.host import atomic, strays
 from factory.host.home import Home
 from factory.host.locks import held
 from factory.host.sandbox import Box, Spec, open_box
@@ -25,6 +25,7 @@ class Workspace:
         self.root = site.workspace.resolve()
         self.checkout, self.home, self.tmp = (self.root / name for name in ("checkout", "home", "tmp"))
         self.refused_hosts: list[str] = []
+        self._bearings = self.root / "bearings"  # Beside the checkout, where no sandbox can write.
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
@@ -40,6 +41,11 @@ class Workspace:
     def exists(self) -> bool:
         return os.path.lexists(self.checkout / ".git")
 
+    @property
+    def used(self) -> bool:
+        """Whether the checkout holds anything, with or without its `.git`."""
+        return self.checkout.is_dir() and any(self.checkout.iterdir())
+
     def prepare(self, *, reuse: bool) -> bool:
         """Bring the checkout to the job's commit. True if it is a new one, in which nothing has run."""
         source = self.source
@@ -49,11 +55,21 @@ class Workspace:
             files.remove(self.home)
         files.renew(self.tmp)
         files.reclaim(self.home)
-        if self.exists:
+        if self.used:
+            self.mend()
             self.repository.refresh(*where)
             return False
         checkout.create(self.checkout, self.site.objects, *where)
         return True
+
+    def take_bearings(self) -> None:
+        """Before a coder starts, since it may remove `.git`."""
+        if self.source.branch:
+            atomic.write(self._bearings, self.repository.bearings(self.source.base))
+
+    def mend(self) -> None:
+        bearings = self._bearings.read_bytes() if self._bearings.exists() else b""
+        self.repository.mend(self.site.objects, self.source.commit, self.source.branch, bearings)
 
     def attach(self, attachments: Mapping[str, str]) -> None:
         """The folder is made anew, so no link that an agent left is followed."""
@@ -115,7 +131,8 @@ class Workspace:
 def salvage(source: Source, site: Site) -> None:
     """Export what a leftover checkout holds to `work.bundle`. If this raises, the workspace must stay."""
     with Workspace(source, site) as workspace:
-        if workspace.checkout.is_dir() and any(workspace.checkout.iterdir()):
+        if workspace.used:
+            workspace.mend()
             workspace.export()
 
 
