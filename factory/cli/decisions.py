@@ -7,7 +7,7 @@ import click
 from factory.cli import common
 from factory.cli.output import say, status_line
 from factory.desk import Desk, projects
-from factory.domain import facts, gate, ids, owner
+from factory.domain import gate, ids, owner
 from factory.domain.errors import Refused
 from factory.domain.task import Task
 from factory.reports import listings
@@ -172,5 +172,5 @@ def retry(id: str) -> None:
       factory retry t1
     """
     desk = common.open_desk()
-    desk.decide(desk.store.work(id), lambda _: [facts.Retried()])
+    desk.decide(desk.store.work(id), owner.retry)
     _report(desk, id)

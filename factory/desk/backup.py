@@ -12,12 +12,12 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from factory.domain.errors import BadInput, IntegrityError
-from factory.git.clone import Clone
+from factory.git.clone import BASE_NAME, Clone
 from factory.host.home import Home
 from factory.store import Store
 from factory.store.log import GENESIS
 
-_MEMBER = re.compile(r"factory\.db|config\.toml|clones/[\w.-]+\.(bundle|shallow)", re.ASCII)
+_MEMBER = re.compile(r"factory\.db|config\.toml|clones/[\w.-]+\.(bundle|shallow|base-name)", re.ASCII)
 
 
 def backup(home: Home, file: Path) -> int:
@@ -50,8 +50,9 @@ def _bundle(clone: Clone, to: Path) -> None:
     to.parent.mkdir(exist_ok=True)
     if clone.refs("refs/"):
         clone.git("bundle", "create", "--quiet", str(to.with_suffix(".bundle")), "--all")
-    with suppress(FileNotFoundError):
-        shutil.copyfile(clone.path / "shallow", to.with_suffix(".shallow"))
+    for name in ("shallow", BASE_NAME):
+        with suppress(FileNotFoundError):
+            shutil.copyfile(clone.path / name, to.with_suffix(f".{name}"))
 
 
 @contextmanager

@@ -42,6 +42,8 @@ def revert(desk: Desk, task: Task, reason: str) -> str:
     if repository.clone.tree(commit) == base.tree:
         raise Refused(f"{task.id} has already been undone on {base.name}")
     brief = Brief(title, spec, (f"What {task.id} changed is undone, and what has landed since still works.",))
+    if task.goal and not (goal := desk.store.goal(task.goal)).end:
+        desk.decide(goal, lambda _: [facts.Reverted(task.id)])
     return _file(desk, task.project, brief, base.commit, commit, f"The owner reverts {task.id}. {reason}".strip())
 
 

@@ -18,7 +18,7 @@ from factory.runs import landing, recorder
 from factory.runs.jobs import Report
 from factory.runs.local import LocalWorld
 from factory.store import Store
-from factory.store.views import OPEN_TASKS
+from factory.store.views import OPEN_GOALS, OPEN_TASKS
 
 _ID = re.compile(r"\b[GTR]-[0-9]{1,12}\b")
 
@@ -42,7 +42,8 @@ def reconcile(store: Store, world: LocalWorld, name: str) -> tuple[list[str], bo
             if task and task.project == project and not task.end:
                 store.append(task.about, facts.Merged(commit.commit))
         store.append(About(project), facts.BaseSeen(base))
-    if frozen := bool(store.value(f"select 1 from tasks where {OPEN_TASKS}")):
+    open_work = f"select 1 from tasks where {OPEN_TASKS} union select 1 from goals where {OPEN_GOALS}"
+    if frozen := bool(store.value(open_work)):
         reason = "the log was restored without your later decisions; cancel or hold again whatever must not land"
         store.append(About(), facts.Frozen(reason))
     return [commit.trailers[TASK] for commit in commits], frozen

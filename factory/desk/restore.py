@@ -17,7 +17,7 @@ from factory.domain.errors import BadInput, FactoryError, Refused
 from factory.domain.plan.upkeep import GRACE
 from factory.domain.task import Task
 from factory.git import checkout
-from factory.git.clone import Clone
+from factory.git.clone import BASE_NAME, Clone
 from factory.host import processes
 from factory.host.home import Home
 from factory.host.locks import held
@@ -90,6 +90,8 @@ def _unbundle(bundle: Path, clone: Clone) -> None:
         if not clone.refs("refs/"):
             for place in (clone.path, clone.objects / "info"):
                 shutil.copyfile(bundle.with_suffix(".shallow"), place / "shallow")
+    with suppress(FileNotFoundError):
+        shutil.copyfile(bundle.with_suffix(f".{BASE_NAME}"), clone.path / BASE_NAME)
     present = clone.refs("refs/")
     offered = (line.split(" ", 1) for line in clone.git("bundle", "unbundle", str(bundle)).splitlines())
     missing = "".join(f"update {ref} {target}\n" for target, ref in offered if ref not in present)

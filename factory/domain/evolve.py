@@ -182,6 +182,8 @@ def goal(goal: Goal, event: Event) -> Goal:
             return replace(goal, staffing=staffing)
         case f.Planned():
             return replace(goal, planned=True)
+        case f.Reverted():
+            return replace(goal, pruned=True)
         case f.GoalAudited(report, gaps):
             goal = replace(goal, audits=goal.audits + 1, gaps=gaps, moved=event.at)
             return replace(goal, planned=False) if gaps else replace(goal, end="done", last_words=report)

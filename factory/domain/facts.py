@@ -65,6 +65,12 @@ class GoalAudited(Fact, frozen=True):
     gaps: tuple[str, ...] = ()
 
 
+class Reverted(Fact, frozen=True):
+    """The owner has filed a task that undoes one of the goal's."""
+
+    task: str
+
+
 # Tasks
 
 

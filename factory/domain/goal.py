@@ -37,7 +37,7 @@ class Goal(Record, frozen=True):
     planned: bool = False
     tasks: tuple[str, ...] = ()
     pruned: bool = False
-    """The owner cancelled one of its tasks, so a gap may be what they want."""
+    """The owner cancelled or reverted one of its tasks, so a gap may be what they want."""
     audits: int = 0
     gaps: tuple[str, ...] = ()
 

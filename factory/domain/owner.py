@@ -9,7 +9,7 @@ from factory.domain.errors import BadInput, Refused
 from factory.domain.facts import Fact
 from factory.domain.goal import Goal
 from factory.domain.task import MAX_TEXT, Brief, Finding, Task, Verdict, VerdictRole
-from factory.domain.work import OWNER, Hold
+from factory.domain.work import FACTORY, OWNER, Hold
 
 
 def require_open(work: Task | Goal) -> None:
@@ -65,6 +65,8 @@ def approve(work: Task | Goal, commit: str | None, false_alarm: bool) -> Sequenc
 
 def verdict(task: Task, role: VerdictRole, passed: bool, reason: str, commit: str | None) -> Sequence[Fact]:
     """The owner stands in for a role, or as `owner` sends the change back to its coder."""
+    if role == "owner":
+        _require_not_taken_over(task)
     change, reason = _change(task, commit), words(reason, "reason")
     findings = () if passed else (Finding("blocker", reason),)
     given = Verdict(role, None, change.commit, change.tree, task.revision, passed, reason, findings)
@@ -74,6 +76,8 @@ def verdict(task: Task, role: VerdictRole, passed: bool, reason: str, commit: st
 
 def hold(work: Task | Goal, reason: str, how: Literal["hold", "stop"] = "hold") -> Sequence[Fact]:
     _require_not_taken_over(work)
+    if isinstance(work, Goal) and work.hold and work.hold.by not in (OWNER, FACTORY):
+        return []  # It stands still already, on a question that a hold must not erase.
     at = f" at {work.commit[:12]}" if isinstance(work, Task) and work.commit else ""
     return [facts.Held(Hold(OWNER, (reason or "held") + at, how=how))]
 
@@ -84,10 +88,15 @@ def tell(text: str) -> Sequence[Fact]:
 
 def answer(work: Task | Goal, text: str) -> Sequence[Fact]:
     if isinstance(work, Task) and work.referral:
-        return [*tell(text), facts.Retried()]
-    if not work.hold:
+        return [*tell(text), *retry(work)]
+    if not work.hold or work.hold.by == OWNER:
         raise Refused(f"{work.id} has asked nothing; `factory tell {work.id}` sends it a message")
     return [*tell(text), facts.Released()]
+
+
+def retry(work: Task | Goal) -> Sequence[Fact]:
+    _require_not_taken_over(work)
+    return [facts.Retried()]
 
 
 def edit(task: Task, brief: Brief) -> Sequence[Fact]:

@@ -60,3 +60,6 @@ class Snapshot(NamedTuple):
 
     def checks_of(self, project: str, tree: str) -> Sequence[Run]:
         return self.checks.get((project, tree), ())
+
+    def holds_goal_of(self, task: Task) -> bool:
+        return bool((goal := self.goals.get(task.goal or "")) and goal.hold)

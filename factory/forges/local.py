@@ -10,7 +10,7 @@ from factory.domain.errors import BadInput
 from factory.forges import branch
 from factory.forges.base import BaseMoved, Obstructed, Tip
 from factory.forges.worktree import Worktree, worktrees
-from factory.git.clone import FETCH_OPTIONS, Clone
+from factory.git.clone import BASE_NAME, FETCH_OPTIONS, Clone
 from factory.git.process import Git, GitError, decode, in_folder, owner_environment
 
 
@@ -91,26 +91,24 @@ class LocalForge:
             listing = self._git("for-each-ref", layout, "refs/heads", "refs/remotes/origin/HEAD")
         except GitError as error:
             raise GitError(f"Cannot read {self._repo}. Restore it, or correct `repo` in config.toml. {error}") from None
-        branches, declared = {}, self._base
+        branches, origins = {}, None
         for ref, commit, target in (line.split(" ") for line in listing.split("\n") if line):
             if ref.startswith("refs/heads/"):
                 branches[ref.removeprefix("refs/heads/")] = commit
             else:
-                declared = declared or target.removeprefix("refs/remotes/origin/")
-        if not declared and not (self._repo / ".git").exists() and (default := self._current()) in branches:
-            declared = default  # Nobody works in a bare repository, so its HEAD does name its default.
-        name = branch.require(branches, declared or self._first_seen(branches))
+                origins = target.removeprefix("refs/remotes/origin/")
+        name = branch.require(branches, self._base or self._first_seen(branches, origins))
         return name, branches.get(name)
 
-    def _current(self) -> str | None:
-        return self._git("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).removeprefix("refs/heads/") or None
-
-    def _first_seen(self, branches: Mapping[str, str]) -> str | None:
-        """What passed for the base when the factory first looked, so that it follows no branch of the owner's."""
-        note = self._clone.path / "base-name"
+    def _first_seen(self, branches: Mapping[str, str], origins: str | None) -> str | None:
+        """What passed for the base when the factory first looked, so that it does not follow the owner about."""
+        note = self._clone.path / BASE_NAME
         if note.exists() and (noted := decode(note.read_bytes())) in branches:
             return noted
-        name = branch.conventional(branches) or self._current()
+        current = self._git("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).removeprefix("refs/heads/") or None
+        # Nobody works in a bare repository, so its HEAD does name its default.
+        default = current if current in branches and not (self._repo / ".git").exists() else None
+        name = origins or default or branch.conventional(branches) or current
         note.write_bytes((name or "").encode())
         return name
 

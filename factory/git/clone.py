@@ -22,6 +22,8 @@ MAX_TEXT = 1 << 20
 MAX_PACKS = 50
 DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
 FETCH_OPTIONS = ("--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head")
+BASE_NAME = "base-name"
+"""A file in the clone: the branch that was taken for the base, where config.toml names none."""
 
 _NO_PROMPTS = {"GCM_INTERACTIVE": "never", "SSH_ASKPASS_REQUIRE": "never", "SSH_ASKPASS": ""}
 _SAVED = "refs/factory/saved"
@@ -180,11 +182,11 @@ class Clone:
         return self._commit(self._applied(merge_commit, f"{merge_commit}^1", base), message, base)
 
     def merges_as_its_diff(self, base: str, fork: str, commit: str) -> bool:
-        """Whether merging `commit` does to `base` just what its diff from `fork` shows.
+        """Whether merging `commit` does to `base` just what its diff from `fork` shows, or nothing as it is in already.
 
         It need not, when the two share other history: git then works from that.
         """
-        if self.git("merge-base", "--all", "--", base, commit, ok=(0, 1)) == fork:
+        if self.git("merge-base", "--all", "--", base, commit, ok=(0, 1)) in (fork, commit):
             return True
         try:
             return self._merged_tree(base, commit) == self._applied(fork, commit, base)

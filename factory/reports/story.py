@@ -24,6 +24,8 @@ def _of_goal(event: Event) -> str | None:
             return f"lead planned it: {summary}" if summary else "lead planned it"
         case f.GoalAudited(report, gaps):
             return f"pm found gaps: {'; '.join(gaps)}" if gaps else f"done: {report}"
+        case f.Reverted(task):
+            return f"owner reverts {task}"
         case f.Ruled(by, reason):
             return f"{by} ruled: {reason}"
     return None

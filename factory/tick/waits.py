@@ -32,8 +32,14 @@ def _notice(store: Store, waits: Sequence[Wait]) -> None:
     if not waits:
         return
     recent = store.rows("kind = 'noticed' and at > ?", store.clock() - QUIET)
-    told = {(fact.text, fact.command) for row in recent if isinstance(fact := row.event.fact, facts.Noticed)}
+    told = {(fact.text, fact.command): row.at for row in recent if isinstance(fact := row.event.fact, facts.Noticed)}
     for wait in waits:
-        if (cause := (wait.reason, wait.command)) not in told:
-            told.add(cause)
+        if (cause := (wait.reason, wait.command)) not in told or _has_moved(store, wait, told[cause]):
+            told[cause] = store.clock()
             store.append(About(), facts.Noticed(wait.subject, *cause))
+
+
+def _has_moved(store: Store, wait: Wait, since: float) -> bool:
+    """A task or goal that has gone on, and now wants the same decision again, is a new cause."""
+    is_own = wait.subject.startswith(("T-", "G-")) and wait.subject in wait.command
+    return is_own and store.work(wait.subject).moved > since

@@ -90,6 +90,8 @@ def test_a_new_branch_called_main_does_not_become_the_base(tmp_path, forge_of):
     repo = make_repo(tmp_path / "r", branch="master")
     assert forge_of(repo).fetch().name == "master"
     git(repo, "branch", "main")
+    git(repo, "update-ref", "refs/remotes/origin/main", "main")
+    git(repo, "symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/main")
     assert forge_of(repo).fetch().name == "master"
     git(repo, "branch", "-m", "master", "old")
     assert forge_of(repo).fetch().name == "main"

@@ -8,6 +8,7 @@ from factory.runs import landing
 from factory.runs.local import LocalWorld
 from tests.operations.looking import BUSY_CODER, is_gone, process_of, saved_files, until_waiting
 from tests.support import repos
+from tests.support.factory import Shop
 
 
 def backup(shop):
@@ -58,6 +59,16 @@ def test_a_backup_brings_a_lost_home_back_with_its_unmerged_work_and_waits_for_t
     assert shop.landed() == ["T-0001"]
     assert len(shop.runs("coder")) == 1
     shop("audit")
+
+
+def test_a_restored_factory_has_the_same_base_and_is_frozen_while_a_goal_is_open(tmp_path):
+    with Shop(tmp_path, branch="develop") as shop:
+        shop("project", "try", "shop"), shop("ask", "Add a file")
+        repos.git(shop.repo, "switch", "-qc", "my-feature")
+        file = backup(shop)
+        shutil.rmtree(shop.home.root)
+        assert "frozen" in shop("restore", file).stdout
+        assert {seen.base.name for seen in shop.facts("base_seen")} == {"develop"}
 
 
 @pytest.mark.slow

@@ -94,8 +94,9 @@ def test_a_task_that_nobody_has_begun_can_be_taken_over_and_handed_back_untouche
     shop.add()
     assert Path(shop("takeover", "t1").stdout.strip(), "README.md").exists()
     assert shop.task()["command"] == "factory takeover T-0001 --done"
-    for other in ("approve", "hold", "stop"):
+    for other in ("approve", "hold", "stop", "retry", "reject"):
         assert "--done" in shop(other, "t1", expect=4).stderr
+    shop("answer", "t1", "Go on.", expect=4)
     assert "no new commit" in shop("takeover", "t1", "--done").stdout
     assert shop.status() == "todo"
 

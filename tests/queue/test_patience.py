@@ -67,3 +67,13 @@ def test_the_repair_of_a_red_base_does_not_wait_for_a_task_on_the_same_files(off
     office.answer("coder", "T-0002", files={"old.txt": "mended"})
     office.until()
     assert office.shop.landed() == ["T-0002", "T-0001"]
+
+
+def test_no_coder_starts_on_an_old_copy_of_a_base_that_is_across_a_network(office):
+    office.add()
+    office.until()
+    office.world.is_remote = lambda project: True
+    office.now += 2 * upkeep.FRESH
+    office.add()
+    assert office.due() == []
+    assert office.standing("T-0002")["reason"] == "its repository is being fetched"

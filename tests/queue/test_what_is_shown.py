@@ -44,6 +44,13 @@ def test_a_stacked_branch_that_lands_as_its_diff_needs_no_second_review(shop, sq
     shop("audit")
 
 
+def test_a_branch_that_has_landed_beneath_another_needs_no_second_review(shop):
+    stack(shop, {"a.txt": "one\n"}, {"a.txt": "two\n"})
+    shop("approve", "t1")  # The queue goes by the last approval.
+    shop.run()
+    assert (shop.landed(), roles(shop), (shop.repo / "a.txt").read_text()) == (["T-0002", "T-0001"], [], "two\n")
+
+
 @pytest.mark.slow
 def test_a_commit_with_two_merge_bases_cannot_undo_the_owners_work_unseen(shop):
     approved(shop, {"a.txt": "a\n"})

@@ -33,8 +33,8 @@ def test_each_format_has_a_stored_database():
 
 def test_a_database_of_format_1_opens_whole(path):
     with closing(Store.open(path)) as store:
-        assert str(store.head()) == "469 8637a447252956003f70002b986a13057ca69999b79c03db7928d21a2c110e87"
-        assert len({row.event.fact.kind for row in store.rows()}) == 56
+        assert str(store.head()) == "470 f2cbff3f19703cc95711b167fe9187f773c80960850304f9b9532b5646624266"
+        assert len({row.event.fact.kind for row in store.rows()}) == 57
         statuses = Counter(each["status"] for each in listings.tasks(store))
         assert statuses == {"cancelled": 2, "held": 1, "merged": 5, "todo": 1}
         assert (len(listings.goals(store)), len(listings.runs(store, chores=True))) == (3, 77)

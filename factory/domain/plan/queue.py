@@ -28,9 +28,8 @@ def members(project: Project, snapshot: Snapshot) -> list[Task]:
 
 def _approved(project: Project, snapshot: Snapshot) -> list[Task]:
     """The approved tasks: repairs of a red base first, then in the order in which they were approved."""
-    held_goals = {goal.id for goal in snapshot.goals.values() if goal.hold}
     coded = (task for task in snapshot.tasks.values() if task.change and task.project == project.id)
-    tasks = (task for task in coded if task.goal not in held_goals)
+    tasks = (task for task in coded if not snapshot.holds_goal_of(task))
     approved = [task for task in tasks if lifecycle.of_task(task, project.policy).status == "landing"]
     return sorted(approved, key=lambda task: (not _repairs(task), task.moved))
 
@@ -93,7 +92,7 @@ def _stopped(project: Project, snapshot: Snapshot, now: float) -> Wait | None:
         return Wait("", f"its repository cannot be read: {project.unreachable.reason}")
     if project.obstructed and (due := upkeep.retry_at(project.obstructed)) > now:
         return Wait("", project.obstructed.reason, "factory tick", owner=True, until=due)
-    if project.id in snapshot.remote and upkeep.is_stale(project, now) and not pulls.is_watched(project, snapshot):
+    if upkeep.awaits_fetch(project, snapshot, now):
         return Wait("", "its repository is being fetched")
     return None
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from factory.domain import ids, lifecycle, paths
 from factory.domain.outcomes import assess
-from factory.domain.plan import staffing
+from factory.domain.plan import staffing, upkeep
 from factory.domain.plan.steps import Log, Start, Wait, Want
 from factory.domain.project import Project
 from factory.domain.run import CHECKS, CHORES, Run, is_agent
@@ -47,7 +47,8 @@ def _under_way(project: Project, snapshot: Snapshot) -> list[Task]:
     if assess(on_base, project.policy.recipe()).colour == "red":
         return []
     begun = (task for task in snapshot.tasks.values() if task.started and task.project == project.id)
-    return [task for task in begun if lifecycle.of_task(task, project.policy).status != "held"]
+    free = (task for task in begun if not snapshot.holds_goal_of(task))
+    return [task for task in free if lifecycle.of_task(task, project.policy).status != "held"]
 
 
 class SpawnGate:
@@ -95,7 +96,7 @@ class SpawnGate:
             return Wait(work.id, "the factory is paused", "factory resume", owner=True)
         if work.effort.faults and (due := work.effort.faulted_at + 2 ** (work.effort.faults - 1)) > self.now:
             return Wait(work.id, f"it backs off after a fault in {work.effort.last_fault}", until=due)
-        if reason := self._slots(want) or self._neighbours(want):
+        if reason := self._old_base(want) or self._slots(want) or self._neighbours(want):
             return Wait(work.id, reason)
         if reason := self._headroom():
             return Wait(work.id, reason, "factory limits", until=self.now + 5)
@@ -103,6 +104,12 @@ class SpawnGate:
         if is_agent(order.role):
             return staffing.staff(work, order.role, order, self.running, self.snapshot, self.now)
         return Start(work.about, order)
+
+    def _old_base(self, want: Want) -> str | None:
+        """A run that has a commit to start from can do without the newest base."""
+        project = self.snapshot.projects[want.work.project]
+        stale = not want.order.commit and upkeep.awaits_fetch(project, self.snapshot, self.now)
+        return "its repository is being fetched" if stale else None
 
     def _slots(self, want: Want) -> str | None:
         if is_agent(want.order.role):

@@ -59,6 +59,12 @@ def is_stale(project: Project, now: float) -> bool:
     return not project.base or now - project.synced > FRESH
 
 
+def awaits_fetch(project: Project, snapshot: Snapshot, now: float) -> bool:
+    """Whether its base is across a network, may be out of date, and can be expected soon."""
+    unwatched = project.id in snapshot.remote and not pulls.is_watched(project, snapshot)
+    return unwatched and is_stale(project, now) and not project.unreachable
+
+
 def is_fetching(project: Project, snapshot: Snapshot) -> bool:
     return any(run.project == project.id and run.role in ("sync", "land") for run in snapshot.runs)
 
@@ -83,8 +89,7 @@ def _rests(work: Task | Goal, project: Project, snapshot: Snapshot) -> bool:
         return bool(standing.command) or (
             standing.status == "active" and any(id in snapshot.tasks for id in work.tasks)
         )
-    goal = snapshot.goals.get(work.goal or "")
-    if (goal and goal.hold) or (not work.hold and any(id in snapshot.tasks for id in work.after)):
+    if snapshot.holds_goal_of(work) or (not work.hold and any(id in snapshot.tasks for id in work.after)):
         return True
     return bool(lifecycle.of_task(work, project.policy).command)
 
