@@ -54,6 +54,35 @@ def test_a_build_notices_added_and_deleted_files(shop):
     assert shown(shop, "cat out/list", shop.candidate({"src/b": None}), setup) == "src:\na"
 
 
+@pytest.mark.parametrize(
+    ("test", "change"),
+    [
+        ("[ -f scripts/bootstrap.sh ]", {"scripts/bootstrap.sh": ""}),
+        ("sh scripts/probe", {"scripts/local settings.mk": ""}),
+        ("[ -d scripts/plugins ]", {"scripts/plugins/one/main": ""}),
+        ("[ ! -e scripts/old/flag ]", {"scripts/old/flag": None}),
+        ("[ ! -d scripts/old ]", {"scripts/old/flag": None}),
+    ],
+)
+def test_a_set_up_notices_a_path_that_it_only_tests_for(shop, test, change):
+    shop.land({"scripts/probe": "cd scripts && [ -f 'local settings.mk' ]", "scripts/old/flag": ""})
+    setup = f"mkdir out; if {test}; then echo yes; else echo no; fi >out/answer"
+    assert shown(shop, "cat out/answer", shop.candidate(change), setup) == "yes"
+    assert shown(shop, "cat out/answer", setup=setup) == "no"
+
+
+def test_a_set_up_notices_the_mode_of_a_file_that_it_names(shop):
+    (shop.repo / "app.txt").chmod(0o755)
+    assert shown(shop, "ls out", shop.candidate({}), "mkdir out; [ ! -x app.txt ] || touch out/yes") == "yes"
+
+
+def test_files_that_a_set_up_does_not_name_come_and_go_without_it(shop):
+    shop.land({"scripts/install.sh": INSTALL, "scripts/old.sh": ""})
+    first = shown(shop, "cat out/id", setup="sh scripts/install.sh")
+    change = {"scripts/old.sh": None, "scripts/deps.sh": "", "src/install.py": ""}
+    assert shown(shop, "cat out/id", shop.candidate(change), "sh scripts/install.sh") == first
+
+
 def test_a_cached_product_never_replaces_the_candidates_file(shop):
     setup = "test -e made || echo generated >made"
     assert shown(shop, "cat made", shop.candidate({"made": "written"}), setup) == "written"

@@ -2,15 +2,17 @@
 
 Lock files say which dependencies a set-up installs, but not whether it also builds or installs the project's own
 code. Access times do: they show which files it read. Its products serve only a commit that changes none of those.
+A test for a file's existence leaves no trace, so any name in the command or in those files counts as tested.
 """
 
 import hashlib
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 import msgspec
 
@@ -40,6 +42,19 @@ _DOWNLOADS = (".cache", ".npm", ".cargo", "go", ".m2", ".gradle")
 """Where package managers keep what they fetch, in the home."""
 _RECORD = "entry.json"
 _GIT_HEAD = ".git/HEAD"
+_WORD = re.compile(r"\w+(?:[.-]\w+)*")
+_FOLDER_MODE = "040000"
+
+
+class Difference(NamedTuple):
+    path: str
+    edited: bool
+    """Only a file's content changed. Otherwise it came, went, or changed its mode or target, which `test` can see."""
+
+
+def words(text: str) -> frozenset[str]:
+    """Whatever could be the name of a file."""
+    return frozenset(_WORD.findall(text))
 
 
 class Entry(Record, frozen=True):
@@ -51,19 +66,21 @@ class Entry(Record, frozen=True):
     """The files that it read and the folders that it listed; None if that is not known."""
     folders: frozenset[str]
     """Every folder of the commit."""
+    named: frozenset[str]
+    """The words of the command and of the files that it read."""
 
-    def survives(self, changes: Iterable[tuple[str, str]]) -> bool:
-        """Whether the set-up would make the same products after these (status, path) changes."""
+    def survives(self, changes: Iterable[Difference]) -> bool:
+        """Whether the set-up would make the same products after these changes."""
         if self.inputs is None:
             return False
         products = set(map(PurePath, self.products))
         above_products = {parent for product in products for parent in product.parents}
-        for status, name in changes:
+        for name, edited in changes:
             path = PurePath(name)
             collides = path in above_products or not products.isdisjoint((path, *path.parents))
             folder = next((str(parent) for parent in path.parents if str(parent) in self.folders), ".")
-            listed = status != "M" and folder in self.inputs
-            if name in self.inputs or listed or collides:
+            noticed = not edited and (folder in self.inputs or words(path.name) <= self.named)
+            if name in self.inputs or noticed or collides:
                 return False
         return True
 
@@ -87,9 +104,21 @@ class History:
     def has(self, commit: str) -> bool:
         return self._git.succeeds("cat-file", "-e", commit)
 
-    def changes(self, old: str, new: str) -> list[tuple[str, str]]:
-        words = map(os.fsdecode, self._git.records("diff-tree", "-r", "-z", "--no-renames", "--name-status", old, new))
-        return list(zip(words, words, strict=True))
+    def changes(self, old: str, new: str) -> Iterator[Difference]:
+        """The files that differ, and the folders that came or went."""
+        records = map(os.fsdecode, self._git.records("diff-tree", "-r", "-t", "-z", "--no-renames", old, new))
+        for header, path in list(zip(records, records, strict=True)):
+            before, after, *_ = header.removeprefix(":").split()
+            if not before == after == _FOLDER_MODE:
+                yield Difference(path, edited=before == after and before in ("100644", "100755"))
+
+    def texts(self, commit: str, paths: Collection[str]) -> Iterator[str]:
+        """The content of those of these paths that are text files or links."""
+        blobs = [blob.split()[2] for path, blob in self.files(commit) if path in paths and " blob " in blob]
+        with self._git.start("cat-file", "--batch", stdin="\n".join(blobs).encode()) as (_, output):
+            while header := output.readline():
+                if b"\0" not in (content := output.read(int(header.split()[2]) + 1)):
+                    yield content.decode(errors="replace")
 
 
 class Reads:

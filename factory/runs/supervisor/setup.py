@@ -12,7 +12,7 @@ from factory.domain.errors import BadInput
 from factory.host import atomic
 from factory.host.sandbox.spec import INSIDE
 from factory.runs.supervisor import files, litter
-from factory.runs.supervisor.cache import MANIFEST, Cache, Entry, History, Reads
+from factory.runs.supervisor.cache import MANIFEST, Cache, Entry, History, Reads, words
 from factory.runs.supervisor.shell import Shell
 from factory.runs.supervisor.workspace import Workspace
 
@@ -115,17 +115,18 @@ class Setup:
 
     def _fill(self, cache: Cache, key: str, command: str) -> Step:
         """Set the base up, in a workspace of its own that no agent's code has touched."""
-        source = self._workspace.source
+        source, history = self._workspace.source, History(self._workspace.checkout)
         source = msgspec.structs.replace(source, commit=source.base, branch=None)
         try:
             with Workspace(source, self._workspace.site._replace(workspace=cache.staging)) as base:
                 base.prepare(reuse=False)
-                reads = Reads(base.checkout, [path for path, _ in History(base.checkout).files(source.base)])
+                reads = Reads(base.checkout, [path for path, _ in history.files(source.base)])
                 step = self._run(base, command)
                 if step.passed:
                     inputs = reads.inputs()  # Before our own git reads anything.
                     products = tuple(base.paths(*_UNTRACKED))
-                    cache.store(key, Entry(source.base, time.time(), products, inputs, reads.folders))
+                    named = words(command).union(*map(words, history.texts(source.base, inputs or ())))
+                    cache.store(key, Entry(source.base, time.time(), products, inputs, reads.folders, named))
                 return step
         finally:
             files.remove(cache.staging)
