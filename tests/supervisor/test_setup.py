@@ -3,6 +3,7 @@ import pytest
 from factory.runs.supervisor import cache
 from factory.runs.supervisor.files import remove
 from factory.runs.supervisor.workspace import salvage
+from tests.support import repos
 
 # Each run of it leaves a different id, so equal ids mean a cache hit.
 INSTALL = "mkdir -p out ~/.cache; cat deps.lock >out/deps; cat /proc/sys/kernel/random/uuid | tee out/id >~/.cache/id"
@@ -124,6 +125,54 @@ def test_a_coder_that_changed_a_manifest_is_set_up_again_without_the_owners_file
     report = shop.agent("grep b out/deps; grep KEY .env; work; finish")
     assert report.ending == "done", report.detail
     assert ".env" not in shop.saved(f"{report.head}^{{tree}}")
+
+
+def landing(shop, report):
+    assert report.ending == "done", report.detail
+    shop.saved(report.head)
+    return repos.git(shop.repo, "diff", "--name-only", shop.base, report.head).split()
+
+
+def test_a_coders_file_is_committed_from_a_folder_where_the_check_leaves_one(shop):
+    check = "mkdir -p data; date >data/cache.tmp"
+    shop.check(check)
+    assert landing(shop, shop.agent(f"[ $turn = 1 ]; {check}; work data/countries.csv; finish")) == [
+        "data/countries.csv"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("check", "turns"),
+    [
+        ("mkdir -p build; for name in a b c d e f g h i j k; do touch build/$name.o; done", 1),
+        ("mkdir -p build; touch build/$(date +%N).log", 2),
+        ("mkdir -p build; mktemp -p build >/dev/null", 2),
+    ],
+)
+def test_a_folder_of_many_or_randomly_named_files_stays_out_of_commits(shop, check, turns):
+    shop.check(check)
+    report = shop.agent(f"{check}; work; finish")
+    assert landing(shop, report) == ["work.txt"]
+    assert shop.saved(f"{report.head}:work.txt") == str(turns)
+
+
+@pytest.mark.parametrize("maker", ["check", "setup"])
+def test_a_coder_is_told_of_its_file_in_a_folder_that_is_ignored_whole(shop, maker):
+    command = "mkdir -p data; touch data/1.tmp"
+    (shop.repo / ".env").write_text("KEY=1")
+    if maker == "check":
+        shop.check(command)
+    else:
+        shop.project = {"setup": command, "copy": (".env",)}
+    script = f"""
+        case $turn in
+            1) {command}; mkdir out __pycache__; touch out/a __pycache__/a; echo 1 >data/countries.csv
+               echo '{{"status": "setup"}}'; exit ;;
+            3) told 'lost: data/countries.csv. '; git add -f data/countries.csv ;;
+        esac
+        work; finish
+    """
+    assert landing(shop, shop.agent(script)) == ["data/countries.csv", "work.txt"]
 
 
 def test_a_coder_can_ask_for_a_set_up_three_times(shop):

@@ -112,7 +112,7 @@ class _Run:
     def _converse(self, box: Box) -> dict[str, Any] | None:
         """Each way of falling short is forgiven once."""
         text = (self._job.session and self._packet.follow_up) or self._packet.prompt
-        setups, repaired, reminded = 0, False, False
+        setups, repaired, reminded, warned = 0, False, False, False
         while True:
             result = self._ask(text, box)
             status = self._status(result)
@@ -127,6 +127,8 @@ class _Run:
                 if reminded:
                     raise Halt("unfinished", f"The coder stopped twice without finishing. It was told: {gap}")
                 reminded, text = True, f"You are not done yet. {gap}"
+            elif status == "done" and not warned and (hidden := self._setup.hidden()):
+                warned, text = True, _HIDDEN.format(shorten(", ".join(hidden), 2000))
             else:
                 return result
 
@@ -206,6 +208,10 @@ class _Run:
         return msgspec.structs.replace(report, head=head)
 
 
+_HIDDEN = (
+    "Git ignores these files only because the set-up or the check writes to their folders, so they will be lost: {}. "
+    "Commit any that is your work, with `git add -f`, and leave the rest. Then return your result again."
+)
 _NO_MORE_SETUPS = (
     f"You have asked for the set-up {MAX_SETUPS} times, which is all. Finish, or say that you are blocked."
 )

@@ -2,6 +2,7 @@
 
 A coder's `git add -A` would commit it, and without that the coder would be told that it has not finished. The list is
 narrow, since what git ignores is also not saved. The rest is learnt, from what the check leaves on the base.
+A folder that is ignored on such evidence may come to hold real work, so the coder is told of any other file in it.
 """
 
 import os
@@ -12,7 +13,13 @@ from pathlib import Path
 from factory.host import atomic
 from factory.runs.supervisor.workspace import Workspace
 
-_LEARNT = "litter"
+MAX_NAMED = 10
+"""A new folder in which the check leaves more files is ignored whole."""
+
+_LEARNT, _SEEN = "litter", "litter-seen"
+"""What to ignore, and each file that the check left."""
+_RANDOM = re.compile(r"\d|(^|/)tmp[^/]{6}")
+"""A name that may be another next time: a hash, a time, a process id, or one from `mktemp`."""
 _ANYWHERE = ("__pycache__/", "*.egg-info/", ".pytest_cache/", ".coverage", ".nyc_output/")
 _REWRITTEN = re.compile(r"(^|/)(__pycache__/|[^/]+\.egg-info/|\.pytest_cache/|\.nyc_output/|\.coverage$)")
 _BESIDE = {
@@ -28,16 +35,41 @@ _BESIDE = {
 def learn(workspace: Workspace) -> None:
     """After a check. Only a base commit teaches, so that no change can hide files in another's checkout."""
     if workspace.source.commit == workspace.source.base:
-        left = workspace.paths("--others", "--directory", "--no-empty-directory", "--exclude-standard")
+        seen = workspace.paths("--others", "--exclude-standard")
+        learnt = []
+        for top in workspace.paths("--others", "--directory", "--no-empty-directory", "--exclude-standard"):
+            inside = [name.removeprefix(top) for name in seen if name.startswith(top)] if top.endswith("/") else [""]
+            whole = len(inside) > MAX_NAMED or any(map(_RANDOM.search, inside))
+            learnt += [top] if whole else [top + name for name in inside]
         (cache := workspace.site.cache).mkdir(parents=True, exist_ok=True)
-        atomic.write(cache / _LEARNT, os.fsencode("\0".join(left)))
+        write_names(cache / _SEEN, seen)
+        write_names(cache / _LEARNT, learnt)
 
 
 def patterns(tracked: Collection[str], cache: Path) -> Iterator[str]:
     """As in `.gitignore`, for a commit with these files."""
+    yield from _customary(tracked)
+    yield from map(_pattern, read_names(cache / _LEARNT))
+
+
+def unknown(workspace: Workspace) -> list[str]:
+    """Untracked files that are not litter by the project's word, by custom or by name. Likely work comes first."""
+    customary = [f"--exclude={pattern}" for pattern in _customary(workspace.paths())]
+    others = workspace.paths("--others", "--exclude-per-directory=.gitignore", *customary)
+    seen = set(read_names(workspace.site.cache / _SEEN))
+    return sorted((name for name in others if name not in seen), key=lambda name: bool(_RANDOM.search(name)))
+
+
+def read_names(file: Path) -> list[str]:
+    return [os.fsdecode(name) for name in file.read_bytes().split(b"\0") if name] if file.exists() else []
+
+
+def write_names(file: Path, names: Iterable[str]) -> None:
+    atomic.write(file, os.fsencode("\0".join(names)))
+
+
+def _customary(tracked: Collection[str]) -> Iterator[str]:
     yield from _ANYWHERE
-    if (learnt := cache / _LEARNT).exists():
-        yield from map(_pattern, filter(None, os.fsdecode(learnt.read_bytes()).split("\0")))
     vendors = any("node_modules/" in path for path in tracked)
     for path in tracked:
         name = path.rpartition("/")[2]

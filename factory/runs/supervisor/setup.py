@@ -26,6 +26,7 @@ class Setup:
         # Beside the checkout, where no sandbox can write.
         self._stamp = workspace.root / "set-up"
         self._copied = workspace.root / "copied"
+        self._made = workspace.root / "made"
 
     def ensure(self, *, new: bool) -> Step | None:
         """Set up a `new` checkout, or a used one whose manifests have changed. None if nothing had to be done."""
@@ -36,6 +37,8 @@ class Setup:
             leftovers = self._ignore_litter() if self._workspace.source.branch else []
             step = self._first(self._command) if self._command else None
             self._overlook(leftovers)
+            if self._workspace.source.branch:
+                litter.write_names(self._made, litter.unknown(self._workspace))
         elif self._command and not (self._stamp.exists() and self._stamp.read_text() == self._manifests()):
             return self.again()
         self._finish(step)
@@ -48,14 +51,21 @@ class Setup:
             self._stamp.unlink(missing_ok=True)
             self._take_out()
             self._overlook(litter.tracked(self._workspace.paths()))
-            before = self._workspace.paths(*_UNTRACKED)
+            before, coders = self._workspace.paths(*_UNTRACKED), self.hidden()
             try:
                 step = self._run(self._workspace, self._command)
             finally:
                 made = set(self._workspace.paths(*_UNTRACKED, "--exclude-standard")) - set(before)
                 self._workspace.repository.exclude(sorted(name for name in made if not MANIFEST.search(name)))
+                litter.write_names(self._made, set(litter.unknown(self._workspace)).difference(coders))
         self._finish(step)
         return step
+
+    def hidden(self) -> list[str]:
+        """A coder's untracked files that neither the set-up nor the check is known to make. Git may not show them."""
+        made, copied = set(litter.read_names(self._made)), tuple(f"{name}/" for name in self.copied())
+        unknown = litter.unknown(self._workspace)
+        return [name for name in unknown if name not in made and not f"{name}/".startswith(copied)]
 
     def _ignore_litter(self) -> list[str]:
         """Returns what ignoring cannot hide, since the project tracks it. No agent has been in this `.git` yet."""
