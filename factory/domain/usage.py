@@ -2,6 +2,10 @@
 
 from factory.domain.record import Record
 
+MAX_TOKENS = 10**11
+MAX_USD = 100_000.0
+"""The most that one run can report: beyond any budget, yet millions of such runs add up within SQLite's integers."""
+
 
 class Usage(Record, frozen=True):
     input: int = 0
@@ -14,6 +18,12 @@ class Usage(Record, frozen=True):
     @property
     def tokens(self) -> int:
         return self.input + self.output + self.cache_read + self.cache_write
+
+    def bounded(self) -> "Usage":
+        """For figures from outside. One that is too large, negative or NaN counts as the most, so spending stops."""
+        counts = (self.input, self.output, self.cache_read, self.cache_write)
+        input, output, read, write = (int(count) if 0 <= count <= MAX_TOKENS else MAX_TOKENS for count in counts)
+        return Usage(input, output, read, write, self.usd if 0 <= (self.usd or 0) <= MAX_USD else MAX_USD)
 
     def __add__(self, other: "Usage") -> "Usage":
         costs = [usd for usd in (self.usd, other.usd) if usd is not None]

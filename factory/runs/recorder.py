@@ -66,7 +66,7 @@ def _ended(run: Run, outcome: Outcome, detail: str, report: Report) -> facts.Run
         outcome,
         detail,
         run.order.runtime,
-        report.usage,
+        report.usage.bounded(),
         report.session,
         report.window,
         report.retry_at,

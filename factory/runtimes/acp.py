@@ -1,6 +1,7 @@
 """Any agent that speaks the Agent Client Protocol. The guard answers its requests for permission."""
 
 import json
+import math
 import re
 import shlex
 from collections import defaultdict
@@ -158,7 +159,7 @@ class _Client:
     def _hear_cost(self, total: float) -> None:
         """It is the whole session's, and zero for a model whose price the agent does not know."""
         more = total - (float(self.counted.read_text() or 0) if self.counted.exists() else 0)
-        if more > 0:
+        if more > 0 or math.isnan(more):
             self.counted.write_text(str(total))
             if not self._watch.price:
                 self._watch.hear(Usage(usd=more))

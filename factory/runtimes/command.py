@@ -31,6 +31,16 @@ class Unavailable(Record, frozen=True):
     retry_after: Annotated[float, msgspec.Meta(gt=0, le=31 * DAY)] | None = None
 
 
+class _Figures(Record, frozen=True):
+    """A `Usage` as a program may write it, in which `1e30` is a number too."""
+
+    input: int | float = 0
+    output: int | float = 0
+    cache_read: int | float = 0
+    cache_write: int | float = 0
+    usd: int | float | None = None
+
+
 class Command:
     def __init__(self, config: RuntimeConfig) -> None:
         self._config = config
@@ -115,11 +125,8 @@ def _unavailable(line: dict[str, Any]) -> RuntimeFailure:
 
 
 def _count(reported: object, price: Price | None, observer: Observer) -> None:
-    """A negative figure would buy budget back."""
     try:
-        usage = msgspec.convert(reported, Usage)
-        if any(figure and figure < 0 for figure in msgspec.structs.astuple(usage)):
-            raise msgspec.ValidationError("a figure is negative")
+        usage = Usage(*msgspec.structs.astuple(msgspec.convert(reported, _Figures)))
     except msgspec.ValidationError as error:
         observer.record(Entry("notice", f"The result's `usage` was not counted: {error}."))
     else:

@@ -10,6 +10,7 @@ from factory.domain.usage import Usage
 
 def priced(usage: Usage, price: Price | None) -> Usage:
     """Without a price the cost stays unknown. A cached token with no price of its own costs as much as any input."""
+    usage = usage.bounded()
     if price is None or usage.usd is not None:
         return usage
     read, write = (price.input if rate is None else rate for rate in (price.cache_read, price.cache_write))

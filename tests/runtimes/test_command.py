@@ -71,7 +71,7 @@ def test_only_a_whole_json_object_on_the_last_line_is_a_result(bench, script):
 
 @pytest.mark.parametrize(
     ("usage", "counted"),
-    [('{"input": 7, "usd": 0.5}', Usage(input=7, usd=0.5)), ('{"input": -7}', Usage()), ('"lots"', Usage())],
+    [('{"input": 7, "usd": 0.5}', Usage(input=7, usd=0.5)), ('{"input": 7.0}', Usage(input=7)), ('"lots"', Usage())],
 )
 def test_reported_usage_is_counted_and_left_out_of_the_result(bench, usage, counted):
     assert shell(bench, f"""echo '{{"usage": {usage}}}'""").run().result == {}

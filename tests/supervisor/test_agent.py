@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from factory.domain.transcript import Entry
-from factory.domain.usage import Usage, Window
+from factory.domain.usage import MAX_TOKENS, MAX_USD, Usage, Window
 from factory.guard.policy import ToolCall
 from factory.runs.supervisor import output
 from factory.runtimes.base import Needs, Reply, RuntimeFailure
@@ -134,6 +134,26 @@ def test_reports_and_transcripts_hold_no_credential_or_control_code(shop, monkey
 def test_no_repair_starts_once_dollars_or_tokens_are_spent(shop, usage):
     report = shop.agent(f"echo '{json.dumps({'usage': usage})}'", "judge")
     assert (report.ending, report.usage) == ("overspent", Usage(**usage))
+
+
+@pytest.mark.parametrize("figure", [2**64, 10**400, 1e308, -1], ids=["64 bits", "no float", "a float", "negative"])
+@pytest.mark.parametrize(("kind", "most"), [("input", MAX_TOKENS), ("usd", MAX_USD)])
+def test_an_absurd_figure_counts_as_the_most_and_stops_the_run(shop, kind, most, figure):
+    report = shop.agent(f"echo '{json.dumps({'usage': {kind: figure}})}'", "judge")
+    assert (report.ending, report.usage) == ("overspent", Usage(**{kind: most}))
+
+
+@pytest.mark.parametrize("figure", [float("nan"), float("inf"), float("-inf")])
+def test_any_runtimes_figures_are_bounded_in_sum_and_in_the_progress_file(shop, play, figure):
+    async def converse(turn, observer):
+        for _ in range(2):
+            observer.spent(Usage(output=figure, usd=figure))
+        await asyncio.Event().wait()
+
+    play(converse)
+    report = shop.agent("", "judge")
+    assert (report.ending, report.usage) == ("overspent", Usage(output=MAX_TOKENS, usd=MAX_USD))
+    assert json.loads(shop.output("progress.json"))["usage"] == {"output": MAX_TOKENS, "usd": MAX_USD}
 
 
 def test_an_agent_past_its_allowance_gets_no_more_tools(shop, play):

@@ -69,7 +69,7 @@ class Mirror:
             max(seen.cache_read, claimed.cache_read),
             max(seen.cache_write, claimed.cache_write),
             seen.usd if claimed.usd is None else max(seen.usd or 0, claimed.usd),
-        )
+        ).bounded()
 
     def _records(self, line: Line, name: str, shape: type[T]) -> Iterator[T]:
         for lines in self._news(line, name):

@@ -72,7 +72,7 @@ class Overseer:
         self._note(session=clean(session, self._known))
 
     def spent(self, usage: Usage) -> None:
-        self.usage += usage
+        self.usage = (self.usage + usage.bounded()).bounded()
         self._note(usage=self.usage)
         if self.left.exhausted:
             self._cutoff = min(self._cutoff, time.monotonic() + LAST_WORD)
