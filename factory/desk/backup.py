@@ -15,6 +15,7 @@ from factory.domain.errors import BadInput, IntegrityError
 from factory.git.clone import BASE_NAME, Clone
 from factory.host.home import Home
 from factory.store import Store
+from factory.store.format import is_damage
 from factory.store.log import GENESIS
 
 _MEMBER = re.compile(r"factory\.db|config\.toml|clones/[\w.-]+\.(bundle|shallow|base-name)", re.ASCII)
@@ -70,7 +71,7 @@ def verify(database: Path, origin: Path) -> int:
             if sound:
                 return store.head().seq
     except sqlite3.DatabaseError as error:
-        if not error.sqlite_errorname.startswith("SQLITE_CORRUPT"):
+        if not is_damage(error):
             raise
     raise IntegrityError(f"the log in {origin} is damaged or has been edited; restore an earlier backup")
 

@@ -88,7 +88,10 @@ def _last_ids(home: Home, commits: list[Commit]) -> tuple[str, ...]:
     traces += [*home.workspaces, *(folder.name for folder in home.run("").glob("R-*"))]
     traces += [ref for path in home.clone("").parent.glob("*.git") for ref in Clone(path).refs("refs/factory/saved/")]
     for table in ("goals", "tasks", "runs"):
-        with suppress(sqlite3.Error), closing(sqlite3.connect(f"{home.database.as_uri()}?mode=ro", uri=True)) as old:
+        with (
+            suppress(sqlite3.Error, UnicodeError),
+            closing(sqlite3.connect(f"{home.database.as_uri()}?mode=ro", uri=True)) as old,
+        ):
             traces += [str(id) for (id,) in old.execute(f"select id from {table} order by number desc limit 1")]
     found = sorted(_ID.findall(" ".join(traces)), key=ids.number)
     return tuple({ids.kind_of(id): id for id in found}.values())

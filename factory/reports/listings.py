@@ -99,4 +99,4 @@ def events(store: Store, limit: int = -1, **filters: object) -> Iterator[Row]:
 
 
 def event(row: Row) -> Json:
-    return row._asdict() | {"at": iso(row.at), "body": msgspec.json.decode(row.body)}
+    return row._asdict() | {"at": iso(row.at), "body": row.decoded()}

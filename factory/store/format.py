@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from factory.domain.errors import BadInput, FactoryError, IntegrityError
+from factory.domain.text import shorten
 from factory.host.locks import held
 
 APPLICATION_ID = int.from_bytes(b"FCTY")
@@ -14,6 +15,12 @@ BUSY_SECONDS = 60
 
 class Foreign(BadInput):
     """The file is no log of ours, or no longer one."""
+
+
+class Damaged(IntegrityError):
+    def __init__(self, flaw: object, what: object = "the database") -> None:
+        fix = "put a backup in its place with `factory restore FILE`"
+        super().__init__(f"{what} is damaged ({shorten(str(flaw), 200)}); {fix}")
 
 
 def connect(path: Path, *, read_only: bool = False) -> sqlite3.Connection:
@@ -36,8 +43,11 @@ def _version(path: Path) -> int | None:
     try:
         with closing(_open(path, "ro")) as probe:
             ours, version = probe.execute("select * from pragma_application_id, pragma_user_version").fetchone()
+            probe.execute("select sql from sqlite_schema").fetchall()  # SQLite takes any bytes for a column's name.
+    except UnicodeDecodeError as error:  # SQLite's complaint quotes the schema.
+        raise Damaged("its schema is not text", path) from error
     except sqlite3.DatabaseError as error:
-        if error.sqlite_errorname != "SQLITE_NOTADB":
+        if _code(error) != "SQLITE_NOTADB":
             raise explain(error, path) from error
         ours, version = None, 0
     if ours != APPLICATION_ID:
@@ -59,8 +69,17 @@ def _upgrade(path: Path) -> None:
                 schema.migrate(path, version)
 
 
+def is_damage(error: sqlite3.Error) -> bool:
+    """Our statements are fixed, so a plain error means a table or a column that is gone, or JSON that is not."""
+    undecodable = isinstance(error, sqlite3.OperationalError) and not _code(error)  # Python's own, for a row's text.
+    return undecodable or _code(error).startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR"))
+
+
+def _code(error: sqlite3.Error) -> str:
+    return getattr(error, "sqlite_errorname", "")
+
+
 def explain(error: sqlite3.Error, path: Path) -> FactoryError:
-    name = getattr(error, "sqlite_errorname", "")
-    if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-        return IntegrityError(f"{path} is damaged ({error}); put a backup in its place with `factory restore FILE`")
+    if is_damage(error):
+        return Damaged(error, path)
     return FactoryError(f"cannot use {path}: {error}; check that its disk is writable and has free space")

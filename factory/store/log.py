@@ -1,13 +1,14 @@
 """Events as rows: each one's hash covers its content and the hash before it."""
 
 import hashlib
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from factory.domain.errors import IntegrityError
 from factory.domain.facts import KINDS, Event
 from factory.domain.work import About
+from factory.store.format import Damaged
 
 GENESIS = "0" * 64
 COLUMNS = "seq, at, kind, project, goal, task, run, body, hash"
@@ -50,8 +51,13 @@ class Row(NamedTuple):
 
     @property
     def event(self) -> Event:
-        return Event(
-            self.at,
-            About(self.project, self.goal, self.task, self.run),
-            msgspec.json.decode(self.body, type=KINDS[self.kind]),
-        )
+        if self.kind not in KINDS:
+            raise Damaged(f"event {self.seq} is of a kind that this version does not know")
+        return Event(self.at, About(self.project, self.goal, self.task, self.run), self.decoded(KINDS[self.kind]))
+
+    def decoded(self, shape: Any = Any) -> Any:
+        """The body, by default as plain data."""
+        try:
+            return msgspec.json.decode(self.body, type=shape)
+        except (msgspec.DecodeError, TypeError) as error:
+            raise Damaged(f"event {self.seq}: {error}") from error

@@ -98,7 +98,8 @@ def _decode(kind: type[V], record: str) -> V:
     try:
         return msgspec.json.decode(record, type=kind)
     except (msgspec.DecodeError, TypeError) as error:
-        raise IntegrityError(f"a row of {TABLES[kind]} is damaged ({error}); run `factory audit`") from error
+        fix = "run `factory audit --rebuild` or, if that fails, `factory restore FILE`"
+        raise IntegrityError(f"a row of {TABLES[kind]} is damaged ({error}); {fix}") from error
 
 
 def _work_columns(work: Task | Goal, status: str) -> dict[str, object]:

@@ -11,7 +11,7 @@ from factory.domain.run import Run
 from factory.host import wake
 from factory.host.locks import held
 from factory.runs.local import LocalWorld
-from factory.store import Store
+from factory.store import Store, format
 from factory.tick.apply import stop
 from factory.tick.reap import reap
 from factory.tick.tick import tick
@@ -38,7 +38,7 @@ def drive(store: Store, world: LocalWorld, show: Callable[[FactoryError | None],
                 # A slip in config.toml, or a disk that is full for a while, should not cost the runs under way.
                 if not (forever or store.active_runs()):
                     raise
-                error = failure if isinstance(failure, FactoryError) else FactoryError(f"{failure}; is the disk full?")
+                error = _explained(failure, world)
             show(error)
             moving = bool(error) or not planned.settled
             if not (moving or forever):
@@ -46,6 +46,12 @@ def drive(store: Store, world: LocalWorld, show: Callable[[FactoryError | None],
             due = min(planned.deadline or float("inf"), time.time() + (BUSY_POLL if moving else IDLE_POLL))
             while (left := due - time.time()) > 0 and not sleep(min(left, FRAME)):
                 show(error)
+
+
+def _explained(failure: Exception, world: LocalWorld) -> FactoryError:
+    if isinstance(failure, sqlite3.Error) and format.is_damage(failure):
+        return format.explain(failure, world.home.database)
+    return failure if isinstance(failure, FactoryError) else FactoryError(f"{failure}; is the disk full?")
 
 
 def halt(store: Store, world: LocalWorld, reason: str, subject: str | None = None) -> None:

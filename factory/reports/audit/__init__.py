@@ -14,6 +14,7 @@ from factory.reports.audit.history import Walk
 from factory.reports.audit.replay import Replay
 from factory.reports.audit.report import Audit, Branch, History
 from factory.store import Store
+from factory.store.format import Damaged, is_damage
 
 __all__ = ["Audit", "Branch", "History", "audit"]
 
@@ -58,6 +59,6 @@ def _verify_log(store: Store, replay: Replay, progress: Callable[[int], None]) -
             database.verify_file(store.connection, replay.store.connection)
             database.compare_views(store.connection, replay.store.connection)
     except sqlite3.DatabaseError as error:
-        if not getattr(error, "sqlite_errorname", "SQLITE_ERROR").startswith(("SQLITE_ERROR", "SQLITE_CORRUPT")):
+        if not is_damage(error):
             raise  # A full disk, say, is no evidence against the log.
-        raise IntegrityError(f"the database is damaged: {error}") from error
+        raise Damaged(error) from error
