@@ -1,6 +1,8 @@
 """Working in the foreground, until nothing can move or the owner interrupts."""
 
 import signal
+from contextlib import ExitStack
+from pathlib import Path
 
 from rich.console import Console
 from rich.live import Live
@@ -8,14 +10,27 @@ from rich.live import Live
 from factory.cli.display import Display, line
 from factory.cli.status import print_needs
 from factory.desk import Desk, readiness
-from factory.domain.errors import Refused
+from factory.domain.errors import FactoryError, Refused
 from factory.domain.run import AGENTS
-from factory.host.locks import held
+from factory.host.locks import held, is_held
 from factory.reports import board, units
 from factory.store.views import OPEN_GOALS, OPEN_TASKS
 from factory.tick import driver
 
 INTERRUPTED = 130
+
+
+class _Charge(ExitStack):
+    """Of several `factory run`, one holds the lock and answers for the agents. When it goes, another takes over."""
+
+    def __init__(self, lock: Path) -> None:
+        super().__init__()
+        self._lock, self._ours = lock, False
+
+    def take(self) -> bool:
+        if not (self._ours or is_held(self._lock)):
+            self._ours = self.enter_context(held(self._lock, wait=False))
+        return self._ours
 
 
 def work(desk: Desk, since: int, forever: bool = False, scripted: bool = False) -> int:
@@ -28,18 +43,27 @@ def work(desk: Desk, since: int, forever: bool = False, scripted: bool = False) 
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
-    with held(desk.home.lock("driver"), wait=False) as in_charge:
+    with _Charge(desk.home.lock("driver")) as charge:
+        charge.take()
+
+        def show(error: FactoryError | None) -> None:
+            charge.take()
+            display.show(error)
+
         try:
             with Live(console=console, auto_refresh=False, transient=True) as live:
                 display = Display(desk, live, since, " (made up)" if scripted else "")
-                planned = driver.drive(store, desk.world, display.show, forever)
-        except KeyboardInterrupt:
-            if in_charge and not desk.home.is_up:
+                planned = driver.drive(store, desk.world, show, forever)
+        except (KeyboardInterrupt, SystemExit) as cause:  # rich exits when its output is closed.
+            if desk.home.is_up or not charge.take():
+                other = "`factory up`" if desk.home.is_up else "another `factory run`"
+                console.print(f"The work goes on, under {other}.")
+            else:
                 driver.halt(store, desk.world, "`factory run` was interrupted")
                 console.print(
                     "Stopped." if scripted else "Stopped, with the work kept. `factory run` picks it up again."
                 )
-            return INTERRUPTED
+            return INTERRUPTED if isinstance(cause, KeyboardInterrupt) else FactoryError.exit_code
     waiting = any(wait.owner for wait in planned.waits)
     console.print(line(f"{'Waiting for you' if waiting else 'Nothing left to do'}. {display.totals()}", "bold"))
     print_needs(board.needs(store))

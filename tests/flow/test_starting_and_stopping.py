@@ -7,13 +7,14 @@ import signal
 import subprocess
 import tomllib
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
 from factory.demo import sample
 from factory.demo.cues import play
 from factory.demo.model import ScriptedModel, result
-from factory.host import processes
+from factory.host import processes, wake
 from factory.runtimes.claude.program import bundled
 from tests.support import repos
 from tests.support.claude import AGREEABLE
@@ -92,6 +93,46 @@ def test_ctrl_c_stops_the_agents_and_the_next_run_goes_on_from_their_work(shop):
 
     shop.run()
     assert (shop.repo / "half.txt").read_text() == "before Ctrl-C"
+
+
+def test_of_several_runs_the_last_one_to_be_interrupted_stops_the_agents(shop):
+    def interrupt(driver):
+        driver.send_signal(signal.SIGINT)
+        assert driver.wait() == 130
+
+    shop.agents("def coder(): wait_for('never')")
+    shop.add()
+    first = shop.start()
+    shop.until(lambda: shop.running("coder"))
+    second, third = shop.start(), shop.start()
+    for driver in (second, third):
+        shop.until(lambda driver=driver: is_driving(driver))
+    interrupt(third)
+    assert shop.running("coder") and "goes on" in (shop.folder / "run.log").read_text()
+    interrupt(first)
+    shop.until(lambda: shop.running("coder") and wake.driver(shop.home))
+    interrupt(second)
+    assert {run["outcome"] for run in shop.runs("coder")} == {"stopped"}
+
+
+def is_driving(process):
+    with suppress(FileNotFoundError):  # A descriptor was closed meanwhile.
+        return any(each.readlink().name == "wake.pipe" for each in Path(f"/proc/{process.pid}/fd").iterdir())
+
+
+def test_a_run_whose_output_is_closed_stops_its_agents(shop):
+    shop.agents("def coder(): wait_for('never')")
+    shop.add()
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*FACTORY, "run"], env=shop.env, cwd=shop.folder, **pipes) as driver:
+        try:
+            shop.until(lambda: shop.running("coder"))
+            driver.stdout.close()
+            shop.add("Something to print")
+            assert (driver.wait(60), driver.stderr.read()) == (1, b"")
+        finally:
+            driver.kill()
+    assert {run["outcome"] for run in shop.runs("coder")} == {"stopped"}
 
 
 @pytest.fixture
