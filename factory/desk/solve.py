@@ -15,6 +15,7 @@ from factory.forges.github.people import People, open_pull, visible
 from factory.forges.github.shapes import Issue, PullRequest
 from factory.host.wake import wake
 from factory.runs.hosted import issues
+from factory.runs.hosted.branch import TaskBranch
 from factory.runs.hosted.link import Link
 
 _URL = re.compile(r"https?://(?:www\.)?([^/@\s]+)/([\w.-]+/[\w.-]+)/(?:issues|pull)/(\d{1,9})(?:[/?#].*)?", re.ASCII)
@@ -80,4 +81,6 @@ def _pull(desk: Desk, link: Link, seen: PullRequest, org: str | None) -> str:
         if seen.head.repo and seen.base.repo and seen.head.repo.full_name == seen.base.repo.full_name:
             pull = Pull(seen.head.ref, seen.number, seen.html_url, head, theirs=head)
             store.append(task.about, facts.PullSeen(pull))
+        else:
+            TaskBranch(link, task.id).record(from_fork=True)
     return task.id

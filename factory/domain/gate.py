@@ -72,6 +72,8 @@ def current_ci(task: Task) -> Ci | None:
 
 def ci(task: Task) -> Condition:
     """The repository's own CI, on a pull request that holds the task's commit."""
+    if task.pull and task.pull.from_fork and task.pull.commit != task.commit and not current_ci(task):
+        return Condition("ci", False, "code from a fork is pushed for CI only once every other condition is met")
     if not (task.pull and (found := current_ci(task))):
         return Condition("ci", False, "the repository's CI has not been read for this commit")
     green = found.state == "green" and task.pull.commit == task.commit

@@ -33,6 +33,8 @@ class Pull(Record, frozen=True):
     """The newest base that `head` is known to contain."""
     theirs: str | None = None
     """The last commit that a person pushed. Whatever the factory pushes contains it."""
+    from_fork: bool = False
+    """The task began as a stranger's code, which a push would let run with the repository's secrets."""
     ready: bool = False
     """It has its verdicts, and is no draft."""
     since: float = 0

@@ -3,7 +3,7 @@
 import pytest
 
 from factory.desk.solve import take_on
-from factory.domain import facts
+from factory.domain import facts, gate
 from factory.domain.errors import BadInput, Refused
 from tests.support.repos import git
 
@@ -141,6 +141,39 @@ def test_an_existing_pull_request_goes_through_review_qa_and_the_judge(rig, fork
     rig.github.refresh()
     original = rig.github.issues[1]
     assert original["merged"] and original["body"] == "My words" and len(rig.github.pulls) == 1 + fork
+
+
+def take_on_a_fork(rig):
+    rig.github.commit("fix", {"fix.txt": "A stranger's"}, rig.github.tip())
+    number = rig.github.open_pull("fix", "A fix", by="mallory", fork=True)
+    return take_on(rig.desk, f"http://{rig.host}/acme/shop/pull/{number}")
+
+
+def pushed(rig):
+    rig.later()
+    return git(rig.github.bare, "for-each-ref", "--format=%(objectname)", "refs/heads/factory/")
+
+
+def test_each_commit_of_a_task_from_a_fork_is_pushed_only_with_its_own_verdicts(rig):
+    task = take_on_a_fork(rig)
+    first = rig.store.task(task).commit
+    rig.github.ci = lambda commit: {"test": "failure" if commit == first else "success"}
+    for role in ("reviewer", "qa", "judge"):
+        assert not pushed(rig) and "from a fork" in gate.ci(rig.store.task(task)).evidence
+        rig.answer(role)
+    assert pushed(rig) == first
+    rig.until("judge")
+    assert pushed(rig) == first != rig.store.task(task).commit
+    assert rig.finish(task) == "merged" and rig.audit().problem is None
+
+
+def test_code_from_a_fork_is_not_pushed_before_an_approval_that_the_gate_asks_for(rig):
+    rig.project(autonomy="approve")
+    task = take_on_a_fork(rig)
+    assert rig.finish(task) == "held" and not pushed(rig)
+    assert rig.standing(task)["command"] == f"factory approve {task}"
+    rig.desk.approve(rig.store.task(task), None, False)
+    assert rig.finish(task) == "merged"
 
 
 def test_solve_refuses_what_is_no_open_issue_of_a_project(rig):

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from factory.domain import facts, gate
+from factory.domain import facts, gate, lifecycle
 from factory.domain.errors import Conflict
 from factory.domain.plan import queue
 from factory.domain.pull import COLLABORATOR, Ci, Pull
@@ -103,12 +103,17 @@ class TaskBranch:
             self._arrived(commit, ready=False)
 
     def _may_publish(self, task: Task) -> bool:
-        """A workflow runs with the repository's secrets as soon as it is pushed, so its approval comes first."""
-        change = task.change
+        """What is pushed runs with the repository's secrets.
+
+        So a workflow first needs its approval, and a fork's code all that the gate asks for but CI.
+        """
+        change, policy = task.change, self._link.project.policy
         if not change or gate.blemishes(task):
             return False
+        if self.pull.from_fork:
+            return lifecycle.of_task(task, policy).status == "landing"
         workflows = not change.lists_every_path or any(path.startswith(".github/") for path in change.paths)
-        return task.is_approved or not (workflows and gate.reasons_to_ask(task, self._link.project.policy))
+        return task.is_approved or not (workflows and gate.reasons_to_ask(task, policy))
 
     def _gives_orders(self, commit: str) -> bool:
         known = [f"^{each}" for each in (self._link.base.commit, self.pull.head) if each]
