@@ -79,7 +79,7 @@ def _pull(desk: Desk, link: Link, seen: PullRequest, org: str | None) -> str:
         link.clone.set_branch(task.branch, head)
         store.append(task.about, facts.Committed(change, COLLABORATOR))
         if seen.head.repo and seen.base.repo and seen.head.repo.full_name == seen.base.repo.full_name:
-            pull = Pull(seen.head.ref, seen.number, seen.html_url, head, theirs=head)
+            pull = Pull(seen.head.ref, seen.number, seen.html_url, head, theirs=head, undrafted=not seen.draft)
             store.append(task.about, facts.PullSeen(pull))
         else:
             TaskBranch(link, task.id).record(from_fork=True)

@@ -35,6 +35,8 @@ class Pull(Record, frozen=True):
     """The last commit that a person pushed. Whatever the factory pushes contains it."""
     from_fork: bool = False
     """The task began as a stranger's code, which a push would let run with the repository's secrets."""
+    undrafted: bool = False
+    """It has been out of draft, so that only a person can have made it one since."""
     ready: bool = False
     """It has its verdicts, and is no draft."""
     since: float = 0

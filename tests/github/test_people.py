@@ -106,6 +106,37 @@ def test_a_collaborators_closing_or_merging_is_recorded_as_theirs(rig):
     assert (found.problem, found.projects["shop"].verified) == (None, 0)
 
 
+@pytest.mark.parametrize("unlisted", [False, True], ids=["seen by a poll", "between a poll and the verdicts"])
+def test_a_pull_request_that_is_made_a_draft_again_after_a_new_push_is_held(rig, task, unlisted):
+    rig.desk.announce(facts.Frozen(""))
+    rig.answer("judge")
+    rig.agents()
+    assert not rig.pull(task)["draft"]
+    rig.github.comment(1, "Rename it")
+    rig.later()
+    rig.until("judge")
+    rig.desk.announce(facts.Unfrozen())
+    rig.later()
+    rig.later()
+    if unlisted:
+        rig.pull(task)["draft"] = True
+    else:
+        rig.github.pulls_update(1, draft=True)
+    assert rig.finish(task) == "held" and "made a draft again" in rig.standing(task)["reason"]
+    assert rig.pull(task)["draft"]
+    rig.github.pulls_update(1, draft=False)
+    rig.desk.decide(rig.store.task(task), lambda _: [facts.Retried()])
+    assert rig.finish(task) == "merged"
+
+
+@pytest.mark.parametrize("draft", [False, True], ids=["made a draft since", "a draft all along"])
+def test_a_pull_request_that_was_taken_on_is_held_only_by_a_new_draft(rig, draft):
+    rig.github.commit("fix", {"fix.txt": "x"}, rig.github.tip())
+    task = take_on(rig.desk, f"http://{rig.host}/acme/shop/pull/{rig.github.open_pull('fix', 'A fix', draft=draft)}")
+    rig.github.pulls_update(1, draft=True)
+    assert rig.finish(task) == ("merged" if draft else "held")
+
+
 def test_a_label_starts_work_only_when_someone_with_write_access_vouches_for_the_text(rig):
     github = rig.github
     rig.project(label="factory")

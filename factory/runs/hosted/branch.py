@@ -12,6 +12,7 @@ from factory.domain.task import Task
 from factory.domain.work import FACTORY
 from factory.forges.github import text
 from factory.forges.github.client import Rejected
+from factory.forges.github.shapes import PullRequest
 from factory.forges.remote import PUSH_OPTIONS
 from factory.git.process import GitError, decode
 from factory.host.author import EMAIL
@@ -49,6 +50,12 @@ class TaskBranch:
                     self._clone.set_branch(now.branch, fact.change.commit)
             store.append(now.about, *told, *([facts.PullSeen(pull)] if pull != self.pull else []))
             self.task = store.task(now.id)
+
+    def heed_draft(self, seen: PullRequest) -> None:
+        """The factory ends a pull request's first draft. Any later one is a person's way to say "not yet"."""
+        if seen.draft and self.pull.undrafted:
+            raise Rejected(0, f"{seen.html_url} was made a draft again; mark it ready for review")
+        self.record(undrafted=not seen.draft)
 
     def follow(self) -> None:
         """Take in a person's push. Git is asked, since the API can lag behind the factory's own."""

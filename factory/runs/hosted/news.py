@@ -40,8 +40,7 @@ class News:
         self._hear(seen.number)
         if seen.base.ref != (base := self._link.base.name):
             raise Rejected(0, f"{seen.html_url} no longer targets {base}; change it back")
-        if seen.draft and branch.pull.ready:
-            raise Rejected(0, f"{seen.html_url} was made a draft again; mark it ready for review")
+        branch.heed_draft(seen)
         return True
 
     def _ending(self, seen: PullRequest) -> facts.Fact:

@@ -57,9 +57,10 @@ def mark_ready(link: Link, branch: TaskBranch) -> None:
         return
     if any(gate.missing_passes(task, policy, role) for role in _ROLES):
         return
-    if (seen := link.pull_request(pull.number)).draft:
+    branch.heed_draft(seen := link.pull_request(pull.number))
+    if seen.draft:
         link.client.mutate(_READY, id=seen.node_id)
-    branch.record(ready=True, since=round(link.store.clock(), 3), ci=Ci())
+    branch.record(ready=True, undrafted=True, since=round(link.store.clock(), 3), ci=Ci())
 
 
 def show(link: Link, task: Task, people: People) -> None:
