@@ -5,6 +5,7 @@ import pytest
 from factory.desk.solve import take_on
 from factory.domain import facts, gate
 from factory.domain.errors import BadInput, Refused
+from tests.support.office import planned
 from tests.support.repos import git
 
 pytestmark = pytest.mark.github
@@ -104,6 +105,21 @@ def test_a_collaborators_closing_or_merging_is_recorded_as_theirs(rig):
     assert rig.pull(cancelled)["state"] == "closed"
     found = rig.audit()
     assert (found.problem, found.projects["shop"].verified) == (None, 0)
+
+
+def test_the_pm_audits_a_base_that_holds_what_a_person_merged_in_the_middle_of_a_poll(rig, monkeypatch):
+    rig.plan(planned("a"))
+    rig.until("judge")
+    github, listing = rig.github, rig.github.pulls_list
+
+    def merge_first(**query):
+        if not github.issues[1]["merged"]:
+            github.merge(1)
+        return listing(**query)
+
+    monkeypatch.setattr(github, "pulls_list", merge_first)
+    rig.later()
+    assert rig.run("pm").order.base == github.issues[1]["merge_commit_sha"]
 
 
 @pytest.mark.parametrize("unlisted", [False, True], ids=["seen by a poll", "between a poll and the verdicts"])

@@ -86,8 +86,7 @@ class TaskBranch:
     def _committed(self, commit: str, by: str) -> facts.Committed:
         link = self._link
         self._clone.keep(f"saved/{self.task.id}/replaced/{self.task.commit}", self.task.commit or "")
-        if (base := link.repository.fetch()) != link.base:  # They may have merged a newer one in.
-            link.store.append(link.about, facts.BaseSeen(base))
+        base = link.fetch_base()  # They may have merged a newer one in.
         change = link.repository.describe(base.commit, commit, link.project.policy.check, self.task.bases)
         return facts.Committed(change, by)
 

@@ -56,6 +56,12 @@ class Link:
         assert base
         return base
 
+    def fetch_base(self) -> Base:
+        """Logs it, if it has moved."""
+        if (base := self.repository.fetch()) != self.project.base:
+            self.store.append(self.about, facts.BaseSeen(base))
+        return base
+
     @cached_property
     def has_workflows(self) -> bool:
         return bool(self.clone.git("ls-tree", "--name-only", self.base.commit, "--", ".github/workflows/"))

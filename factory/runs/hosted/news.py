@@ -45,6 +45,7 @@ class News:
 
     def _ending(self, seen: PullRequest) -> facts.Fact:
         if seen.merged:
+            self._link.fetch_base()  # What follows the task must start from a base that holds it.
             return facts.MergedOutside(
                 seen.merged_by.login if seen.merged_by else "someone", seen.merge_commit_sha or ""
             )

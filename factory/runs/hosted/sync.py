@@ -61,7 +61,7 @@ class Sync:
     def __init__(self, link: Link, run: Run) -> None:
         self._link, self._run, self._store = link, run, link.store
         self._rules, self._rules_read, self._base_read = Rules("push"), 0.0, 0.0
-        self._base_has_ci = False
+        self._base_has_ci, self._base_commit = False, ""
         self.eager = False
 
     def has_subject(self) -> bool:
@@ -89,24 +89,22 @@ class Sync:
         link, now = self._link, self._store.clock()
         if not self._rules_read:
             self._fetch()
-        branch, before = link.branch(), link.base
-        if branch.commit.sha != before.commit:
+        branch = link.branch()
+        if branch.commit.sha != link.base.commit:
             self._fetch()
         if now - self._rules_read >= RULES_LAST or link.project.hosting.obstacle:
             self._rules, self._rules_read = link.rules(branch), now
-        hosting = link.project.hosting
-        if link.base != before or hosting.pending or now - self._base_read >= BASE_CI_LASTS:
-            self._base_has_ci, self._base_read = base_ci.see(link), now
+        commit = link.base.commit
+        if commit != self._base_commit or link.project.hosting.pending or now - self._base_read >= BASE_CI_LASTS:
+            self._base_has_ci, self._base_commit, self._base_read = base_ci.see(link), commit, now
         base_ci.note(link, way=self._rules.way, obstacle=self._rules.obstacle)
 
     def _fetch(self) -> None:
         try:
-            base = self._link.repository.fetch()
+            self._link.fetch_base()
         except GitError:
             repository(self._link.client)  # If the token is at fault, the API says so more clearly than git.
             raise
-        if base != self._link.project.base:
-            self._store.append(self._link.about, facts.BaseSeen(base))
 
     def _tend_all(self, people: People) -> None:
         link, self.eager = self._link, False
