@@ -63,7 +63,7 @@ class GitHub:
 
     def open_pull(self, branch, title, body="", by="alice", draft=False, fork=False):
         number = self.open_issue(title, body, by)
-        self._touch(number, branch=branch, sha=None, draft=draft, merged=False, fork=fork)
+        self._touch(number, branch=branch, sha=None, base="main", draft=draft, merged=False, fork=fork)
         self.refresh()
         return number
 
@@ -91,16 +91,17 @@ class GitHub:
         url = f"https://github.example.com/acme/elsewhere/issues/{new_number}"
         self.transferred[number] = self.issues_get(number) | {"number": new_number, "html_url": url}
 
+    def retarget(self, number, branch):
+        git(self.bare, "update-ref", f"refs/heads/{branch}", self.tip())
+        self._touch(number, base=branch)
+
     def merge(self, number, by="alice", message="Merge it", squash=False):
-        base, head = self.tip(), self.issues[number]["sha"]
+        target = self.issues[number]["base"]
+        base, head = self.tip(target), self.issues[number]["sha"]
         parents = ("-p", base) if squash else ("-p", base, "-p", head)
         tree = git(self.bare, "merge-tree", "--write-tree", base, head)
-        git(
-            self.bare,
-            "update-ref",
-            "refs/heads/main",
-            made := git(self.bare, "commit-tree", *parents, tree, input=message),
-        )
+        made = git(self.bare, "commit-tree", *parents, tree, input=message)
+        git(self.bare, "update-ref", f"refs/heads/{target}", made)
         self._touch(number, state="closed", merged=True, merged_by=user(by), merge_commit_sha=made)
         return made
 
@@ -244,7 +245,7 @@ class GitHub:
                 "sha": pull["sha"],
                 "repo": {"full_name": "fork/shop" if pull["fork"] else "acme/shop"},
             },
-            "base": {"ref": "main", "sha": self.tip(), "repo": {"full_name": "acme/shop"}},
+            "base": {"ref": pull["base"], "sha": self.tip(pull["base"]), "repo": {"full_name": "acme/shop"}},
         }
 
     def pulls_list(self, state, head=None, sort=None, direction=None):

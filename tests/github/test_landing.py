@@ -135,6 +135,14 @@ def test_a_tree_that_was_not_checked_freezes_landings_and_fails_the_audit(rig):
     assert rig.audit([github.tip()]).problem is None
 
 
+def test_a_pull_request_that_is_retargeted_at_the_last_moment_has_not_landed(rig):
+    rig.github.protect()
+    task, before = rig.add(), rig.github.tip()
+    rig.github.before_merge = lambda: rig.github.retarget(1, "release")
+    assert rig.finish(task) == "cancelled" and rig.github.tip() == before
+    assert not rig.facts("landed") and rig.audit().problem is None
+
+
 def test_a_needed_approval_is_waited_for_and_named(rig):
     rig.github.protect(approvals=1)
     task = rig.add()

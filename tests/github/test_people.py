@@ -107,6 +107,15 @@ def test_a_collaborators_closing_or_merging_is_recorded_as_theirs(rig):
     assert (found.problem, found.projects["shop"].verified) == (None, 0)
 
 
+def test_a_pull_request_that_is_merged_into_another_branch_is_cancelled_and_holds_its_dependents(rig, task):
+    dependent = rig.add("Next", after=[task])
+    rig.github.retarget(1, "release")
+    rig.github.merge(1)
+    assert not rig.later()
+    assert rig.status(task) == "cancelled" and "into release, not main" in rig.store.task(task).end_reason
+    assert rig.status(dependent) == "held"
+
+
 def test_the_pm_audits_a_base_that_holds_what_a_person_merged_in_the_middle_of_a_poll(rig, monkeypatch):
     rig.plan(planned("a"))
     rig.until("judge")

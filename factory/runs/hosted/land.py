@@ -61,7 +61,7 @@ def _merge(link: Link, landing: Landing, task: Task) -> None:
     assert task.pull
     number = task.pull.number
     if (seen := link.pull_request(number)).merged:
-        return _verify(link, landing, _merge_commit(seen))
+        return _verify(link, landing, number, _merge_commit(seen))
     if not _is_as_decided(link, landing):
         return _unless_merged(link, landing, number, None)
     title, _, message = link.clone.git("log", "-1", "--format=%B", landing.new, "--").partition("\n\n")
@@ -74,13 +74,13 @@ def _merge(link: Link, landing: Landing, task: Task) -> None:
             raise
         moved = refusal.status == 409 or "was modified" in str(refusal)
         return _unless_merged(link, landing, number, None if moved else str(refusal))
-    return _verify(link, landing, made["sha"])
+    return _verify(link, landing, number, made["sha"])
 
 
 def _unless_merged(link: Link, landing: Landing, number: int, obstacle: str | None) -> None:
     """An earlier try, whose answer was lost, may have gone through only now."""
     if (seen := link.pull_request(number)).merged:
-        return _verify(link, landing, _merge_commit(seen))
+        return _verify(link, landing, number, _merge_commit(seen))
     return _abandon(link, landing, obstacle)
 
 
@@ -90,13 +90,15 @@ def _merge_commit(seen: PullRequest) -> str:
     return seen.merge_commit_sha
 
 
-def _verify(link: Link, landing: Landing, commit: str) -> None:
+def _verify(link: Link, landing: Landing, number: int, commit: str) -> None:
     """The API cannot pin the base, so what it made is compared with what was checked."""
     store, clone, base = link.store, link.clone, link.repository.fetch()
     built = next(clone.first_parents(landing.new))
     made = next(clone.first_parents(commit)) if clone.contains(commit, base.commit) else None
     if made and made.trailers.get(LOG) != built.trailers[LOG]:
         return _abandon(link, landing)  # A person merged it first, and the next sync records that as theirs.
+    if not made and link.pull_request(number).base.ref != base.name:
+        return _abandon(link, landing)  # It went into another branch, for which the next sync cancels it.
     parents = (landing.old, landing.via)[: len(built.parents)]
     with store.transaction():
         landings.finish(store, link.name, landing, facts.Landed(commit))

@@ -45,10 +45,11 @@ class News:
 
     def _ending(self, seen: PullRequest) -> facts.Fact:
         if seen.merged:
-            self._link.fetch_base()  # What follows the task must start from a base that holds it.
-            return facts.MergedOutside(
-                seen.merged_by.login if seen.merged_by else "someone", seen.merge_commit_sha or ""
-            )
+            base = self._link.fetch_base()  # What follows the task must start from a base that holds it.
+            by = seen.merged_by.login if seen.merged_by else "someone"
+            if seen.base.ref == base.name:
+                return facts.MergedOutside(by, seen.merge_commit_sha or "")
+            return facts.Cancelled(COLLABORATOR, f"{by} merged {seen.html_url} into {seen.base.ref}, not {base.name}")
         closer = self._link.client.get("issues.get", Issue, issue_number=seen.number).closed_by
         return facts.Cancelled(COLLABORATOR, f"{closer.login if closer else 'someone'} closed {seen.html_url}")
 
