@@ -131,13 +131,24 @@ def test_a_red_base_stops_landings_and_gets_one_repair(rig):
     assert rig.audit().problem is None
 
 
-def test_a_repair_that_did_not_help_is_not_repeated_and_cancelling_the_next_lets_landings_go_on(rig):
+def test_a_repair_that_did_not_help_is_not_repeated_and_cancelling_the_next_lets_green_pull_requests_land(rig):
     github = rig.github
     github.ci = lambda commit: {"deploy": "failure"} if commit == github.tip() else {"test": "success"}
     rig.project(label="factory")
     rig.agents()
     assert rig.finish("T-0001") == "merged"
     rig.later()
-    assert rig.status("T-0002") == "held"
+    assert rig.status("T-0002") == "held" and "if their own CI is green" in rig.standing("T-0002")["reason"]
     rig.desk.cancel(rig.store.task("T-0002"), "")
     assert rig.finish(rig.add()) == "merged" and len(rig.facts("task_filed")) == 3
+
+
+def test_cancelling_a_repair_does_not_land_a_pull_request_that_fails_as_its_base_does(rig):
+    rig.github.ci = lambda commit: {"lint": "failure"}
+    task, before = rig.add(), rig.github.tip()
+    rig.agents()
+    rig.desk.cancel(rig.store.task(rig.store.project("shop").hosting.repair), "")
+    rig.until()
+    rig.later(4000)
+    assert rig.status(task) == "held" and "lint failed on its base too" in rig.standing(task)["reason"]
+    assert rig.github.tip() == before

@@ -52,7 +52,7 @@ def admitted(project: Project, tasks: list[Task], snapshot: Snapshot) -> list[Ta
 
 
 def waits_for_repair(task: Task, project: Project, cancelled: bool) -> bool:
-    """By cancelling the repair, the owner lets landings go on over a red base."""
+    """By cancelling the repair, the owner lets pull requests whose own CI is green land on a red base."""
     return bool(project.hosting.red) and task.id != project.hosting.repair and not cancelled
 
 

@@ -51,7 +51,10 @@ def _turned_red(link: Link, jobs: checks.Jobs) -> None:
         about = About(link.name, task=store.next_id("task"))
         store.append(about, facts.TaskFiled(brief, priority=REPAIR_PRIORITY))
         if earlier:
-            reason = f"the base's CI is still red after {earlier}; cancelling this repair lets landings go on"
+            reason = (
+                f"the base's CI is still red after {earlier};"
+                " cancelling this repair lets pull requests land if their own CI is green"
+            )
             store.append(about, facts.Held(Hold(FACTORY, reason)))
         note(link, red=failed, pending=False, repair=about.task)
 
