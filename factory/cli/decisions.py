@@ -172,5 +172,5 @@ def retry(id: str) -> None:
       factory retry t1
     """
     desk = common.open_desk()
-    desk.decide(desk.store.work(id), owner.retry)
+    desk.decide(desk.store.work(id), lambda now: owner.retry(now, desk.store.project(now.project).policy))
     _report(desk, id)

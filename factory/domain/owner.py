@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from factory.domain import facts, gate
+from factory.domain import facts, gate, lifecycle
 from factory.domain.change import Change
 from factory.domain.errors import BadInput, Refused
 from factory.domain.facts import Fact
 from factory.domain.goal import Goal
+from factory.domain.project import Policy
 from factory.domain.task import MAX_TEXT, Brief, Finding, Task, Verdict, VerdictRole
 from factory.domain.work import FACTORY, OWNER, Hold
 
@@ -87,15 +88,18 @@ def tell(text: str) -> Sequence[Fact]:
 
 
 def answer(work: Task | Goal, text: str) -> Sequence[Fact]:
+    _require_not_taken_over(work)
     if isinstance(work, Task) and work.referral:
-        return [*tell(text), *retry(work)]
+        return [*tell(text), facts.Retried()]
     if not work.hold or work.hold.by == OWNER:
         raise Refused(f"{work.id} has asked nothing; `factory tell {work.id}` sends it a message")
     return [*tell(text), facts.Released()]
 
 
-def retry(work: Task | Goal) -> Sequence[Fact]:
-    _require_not_taken_over(work)
+def retry(work: Task | Goal, policy: Policy) -> Sequence[Fact]:
+    """It ends a takeover only if a coder goes on in that checkout. Otherwise the owner's commits would be passed by."""
+    if isinstance(work, Task) and work.change and not lifecycle.setback(work, policy):
+        _require_not_taken_over(work)
     return [facts.Retried()]
 
 

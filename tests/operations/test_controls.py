@@ -94,11 +94,20 @@ def test_a_task_that_nobody_has_begun_can_be_taken_over_and_handed_back_untouche
     shop.add()
     assert Path(shop("takeover", "t1").stdout.strip(), "README.md").exists()
     assert shop.task()["command"] == "factory takeover T-0001 --done"
-    for other in ("approve", "hold", "stop", "retry", "reject"):
+    for other in ("approve", "hold", "stop", "reject"):
         assert "--done" in shop(other, "t1", expect=4).stderr
     shop("answer", "t1", "Go on.", expect=4)
     assert "no new commit" in shop("takeover", "t1", "--done").stdout
     assert shop.status() == "todo"
+
+
+def test_a_retry_ends_a_takeover_only_where_a_coder_would_go_on_from_it(shop):
+    shop.add()
+    repos.commit(Path(shop("takeover", "t1").stdout.strip()), {"mine.txt": "by hand"})
+    shop("retry", "t1"), shop("freeze"), shop.run(expect=4)
+    assert [each.change.paths for each in shop.facts("committed")] == [("T-0001.txt", "mine.txt")]
+    shop("takeover", "t1")
+    assert "--done" in shop("retry", "t1", expect=4).stderr
 
 
 def test_work_by_hand_waits_for_its_dependency_and_is_not_charged_with_the_base_that_it_merged_in(shop):
