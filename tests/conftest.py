@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -88,4 +89,13 @@ def shop(tmp_path):
     from tests.support.factory import Shop
 
     with Shop(tmp_path) as made:
+        yield made
+
+
+@pytest.fixture
+def office(shop):
+    from tests.support.office import Office
+
+    made = Office(shop)
+    with closing(made.store):
         yield made

@@ -14,15 +14,13 @@ from tests.support.office import Office
 
 
 @pytest.fixture
-def office(shop):
+def office(office):
     """T-0001 has its verdicts, and the base has moved since, so the merged tree needs a check."""
-    made = Office(shop)
-    with closing(made.store):
-        made.add()
-        made.until("judge")
-        repos.commit(shop.repo, {"turn": "0"})
-        made.answer("judge")
-        yield made
+    office.add()
+    office.until("judge")
+    repos.commit(office.shop.repo, {"turn": "0"})
+    office.answer("judge")
+    return office
 
 
 def queues_check(office):

@@ -1,21 +1,11 @@
 """While the fault is not a task's own, or it waits for the owner, nothing is spent on it. The test ends each run."""
 
-from contextlib import closing
-
 import pytest
 
 from factory.domain import facts
 from factory.domain.plan import upkeep
 from factory.tick.tick import tick
 from tests.support import repos
-from tests.support.office import Office
-
-
-@pytest.fixture
-def office(shop):
-    made = Office(shop)
-    with closing(made.store):
-        yield made
 
 
 @pytest.mark.parametrize("proofs", [(), ("pytest -k new",)], ids=["no proof", "a proof that fails too"])

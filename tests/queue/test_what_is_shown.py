@@ -1,12 +1,9 @@
 """What lands is what the reviewers and the owner were shown, however the history or the paths are arranged."""
 
-from contextlib import closing
-
 import pytest
 
 from tests.queue.support import approved, prompt, roles, vouch
 from tests.support import repos
-from tests.support.office import Office
 
 
 def stack(shop, lower, upper):
@@ -104,18 +101,16 @@ def test_an_edit_of_the_checks_script_needs_approval_though_that_check_was_set_a
 
 
 @pytest.mark.parametrize("rework", [False, True], ids=["passing first time", "after a rework"])
-def test_a_commit_that_the_owner_took_off_the_base_comes_back_only_with_their_approval(shop, rework):
+def test_a_commit_that_the_owner_took_off_the_base_comes_back_only_with_their_approval(shop, office, rework):
     dropped = repos.commit(shop.repo, {"customers.csv": "private"})
-    office = Office(shop)
-    with closing(office.store):
-        office.add()
-        office.run("coder")
-        repos.git(shop.repo, "reset", "-q", "--hard", "HEAD^")
-        if rework:
-            office.answer("coder", files={"T-0001.txt": "BROKEN"})
-        office.until()
-        assert f"it would bring back {dropped[:12]}" in office.standing("T-0001")["reason"]
-        assert office.store.task("T-0001").change.paths == ("T-0001.txt", "customers.csv")
-        shop("approve", "t1")
-        office.until()
+    office.add()
+    office.run("coder")
+    repos.git(shop.repo, "reset", "-q", "--hard", "HEAD^")
+    if rework:
+        office.answer("coder", files={"T-0001.txt": "BROKEN"})
+    office.until()
+    assert f"it would bring back {dropped[:12]}" in office.standing("T-0001")["reason"]
+    assert office.store.task("T-0001").change.paths == ("T-0001.txt", "customers.csv")
+    shop("approve", "t1")
+    office.until()
     assert shop.landed() == ["T-0001"]
