@@ -8,6 +8,7 @@ import msgspec
 
 from factory.cli import common
 from factory.cli.output import clip, print_json, say, section, table
+from factory.domain.text import counted
 from factory.host import token, wake
 from factory.host.home import Home
 from factory.reports import board, listings, units
@@ -42,6 +43,8 @@ def status(as_json: bool) -> None:
     say()
     rows = ((each["id"], each["status"], clip(each["title"], 50), each["reason"]) for each in work)
     table(("ID", "STATUS", "TITLE", "REASON"), rows, 'Nothing is open. Try `factory run "what you want"`.')
+    if (more := sum(board.stages(store).values()) - OPEN_ROWS) > 0:
+        say(f"{counted(more, 'more task')}; `factory task list` has them.")
 
 
 @click.command()

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from factory.desk.desk import Desk
 from factory.domain import facts, owner
-from factory.domain.errors import Refused
+from factory.domain.errors import FactoryError, Refused
 from factory.domain.task import Task
 from factory.domain.text import shorten
-from factory.domain.work import OWNER, Hold
+from factory.domain.work import OWNER, About, Hold
 from factory.git import checkout
 from factory.host.locks import held
 from factory.runs import assembly, cleaner
@@ -21,8 +21,7 @@ from factory.tick import driver
 def begin(desk: Desk, task: Task) -> Path:
     """Returns the checkout, with its work saved and nothing in it that would make git run an agent's code."""
     owner.require_open(task)
-    if not desk.store.project(task.project).base:
-        desk.announce(facts.BaseSeen(desk.world.repository(task.project).fetch()), project=task.project)
+    _see_base(desk, task.project)
     hold = Hold(OWNER, "taken over by hand", how="takeover")
     desk.decide(task, lambda now: [] if now.hold == hold else [facts.Held(hold)])
     driver.halt(desk.store, desk.world, "the owner took it over", task.id)
@@ -38,6 +37,7 @@ def finish(desk: Desk, task: Task) -> bool:
     if not (task.hold and task.hold.how == "takeover" and (desk.home.workspace(task.id) / "checkout").exists()):
         raise Refused(f"{task.id} has not been taken over; `factory takeover {task.id}` does that")
     driver.halt(desk.store, desk.world, "the owner took it over", task.id)
+    _see_base(desk, task.project)  # The owner may have merged a newer one in.
     with _saved_after(desk, task) as workspace:
         workspace.mend()
         state = workspace.repository.state()
@@ -46,9 +46,8 @@ def finish(desk: Desk, task: Task) -> bool:
         raise Refused(f"{workspace.checkout} has uncommitted changes ({paths}); commit or remove them")
     told: list[facts.Fact] = []
     if state.head != task.commit:
-        repository, check = desk.world.repository(task.project), desk.store.project(task.project).policy.check
-        base = repository.fetch()  # The owner may have merged a newer one in.
-        change = repository.adopt(task, base.commit, state.head, check)
+        check = desk.store.project(task.project).policy.check
+        change = desk.world.repository(task.project).adopt(task, workspace.source.base, state.head, check)
         told += (
             [facts.Committed(change, OWNER, "The owner finished it by hand.")]
             if change.tree != change.fork_tree
@@ -58,6 +57,20 @@ def finish(desk: Desk, task: Task) -> bool:
             raise Refused(f"the checkout is now the same as the base; `factory task cancel {task.id}` ends the task")
     desk.decide(task, lambda _: [*told, facts.Released()])
     return bool(told)
+
+
+def _see_base(desk: Desk, name: str) -> None:
+    """Out of reach, or in the middle of a landing, the base that is known will do."""
+    known = desk.store.project(name).base
+    try:
+        base = desk.world.repository(name).fetch()
+    except FactoryError:
+        if not known:
+            raise
+        return
+    with desk.writing() as store:
+        if base != known and (project := store.project(name)).base == known and not project.landing:
+            store.append(About(name), facts.BaseSeen(base))
 
 
 @contextmanager

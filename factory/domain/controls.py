@@ -6,6 +6,8 @@ from factory.domain.usage import Window
 
 MAX_WINDOW = 0.8
 """The share of a subscription's window after which no agent starts. The rest is the owner's."""
+MAX_SETBACKS = 16
+"""Limits and outages in a row, after which a runtime waits for the owner."""
 
 
 class RuntimeState(Record, frozen=True):
@@ -21,8 +23,10 @@ class RuntimeState(Record, frozen=True):
 
     def pause(self, now: float) -> tuple[str, float | None] | None:
         """Why no agent may start on it, and until when."""
+        if self.reason and self.setbacks >= MAX_SETBACKS:
+            return f"it failed {self.setbacks} times in a row, and is not tried again. The last: {self.reason}", None
         if self.is_paused(now):
-            return self.reason, self.until
+            return f"{self.reason} It is tried again by itself." if self.until else self.reason, self.until
         if self.window and self.window.used >= MAX_WINDOW and self.window.resets_at > now:
             return f"it has used over {MAX_WINDOW:.0%} of its subscription's window", self.window.resets_at
         return None

@@ -6,6 +6,7 @@ from factory.domain.goal import Goal
 from factory.domain.project import Policy
 from factory.domain.run import Outcome, Run, is_agent
 from factory.domain.task import Task
+from factory.domain.usage import Usage
 from factory.domain.work import FACTORY, Hold
 
 OVERTIME = "it ran past limits.run_minutes"
@@ -31,10 +32,13 @@ def superseded(run: Run, work: Task | Goal | None, policy: Policy) -> str | None
     return None
 
 
-def consequences(run: Run, outcome: Outcome, detail: str) -> list[Fact]:
+def consequences(run: Run, outcome: Outcome, detail: str, usage: Usage) -> list[Fact]:
     """The machine's and the API's failures cost no round: the plan backs off and tries again. An agent's own do."""
     if outcome not in ("invalid", "unfinished", "stuck", "overspent") or not (run.task or run.goal):
         return []
+    ration = run.order.allowance if run.order.rationed else None
+    if outcome == "overspent" and ration and ration.less(usage).exhausted:
+        return []  # The plan names the budget that ran out, or tries again with what has come free.
     if run.role == "coder":
         return [facts.RoundWasted(detail)]
     return [stalled(run, Hold(FACTORY, f"its {run.role} ({run.id}) gave no usable result: {detail}"))]

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from factory.domain import facts as f
 from factory.domain import hosted
-from factory.domain.controls import Controls, RuntimeState
+from factory.domain.controls import MAX_SETBACKS, Controls, RuntimeState
 from factory.domain.facts import Event
 from factory.domain.goal import Goal
 from factory.domain.project import Project, Trouble
@@ -25,7 +25,6 @@ from factory.domain.work import MAX_FAULTS, OWNER, Conversation, Effort, Message
 Work = TypeVar("Work", Task, Goal)
 
 MAX_FREE_CONFLICTS = 3
-MAX_RUNTIME_SETBACKS = 16
 
 
 def born(event: Event) -> Task | Goal | Run | None:
@@ -143,9 +142,9 @@ def _steered(work: Work, fact: f.Fact) -> Work:
             owners = work.hold and work.hold.by == OWNER  # Only the owner lifts or replaces their own hold.
             return work if owners and hold.by != OWNER else replace(work, hold=hold)
         case f.Released():
-            return replace(work, hold=None, effort=replace(work.effort, faults=0))
+            return replace(work, hold=None, effort=replace(work.effort, faults=0, reprieves=0))
         case f.Retried():
-            return replace(work, hold=None, effort=replace(work.effort, faults=0, spent=Usage()))
+            return replace(work, hold=None, effort=replace(work.effort, faults=0, reprieves=0, spent=Usage()))
         case f.Reprieved():
             return replace(
                 work, effort=replace(work.effort, faults=MAX_FAULTS - 1, reprieves=work.effort.reprieves + 1)
@@ -273,7 +272,8 @@ def controls(controls: Controls, event: Event) -> Controls:
         case f.Paused():
             return replace(controls, paused=True)
         case f.Resumed(None):
-            return replace(controls, paused=False, runtimes={}, failed_chores={})
+            runtimes = {name: RuntimeState(window=state.window) for name, state in controls.runtimes.items()}
+            return replace(controls, paused=False, runtimes=runtimes, failed_chores={})
         case f.Resumed(str(runtime)):
             return replace(controls, runtimes=controls.runtimes | {runtime: RuntimeState()})
         case f.Restored(last_ids=last_ids):
@@ -304,9 +304,7 @@ def _runtime(state: RuntimeState, ended: f.RunEnded, at: float) -> RuntimeState:
         case "limit" | "outage":
             setbacks = state.setbacks + 1
             until = max(ended.retry_at or 0, at + min(2**setbacks, HOUR))
-            return RuntimeState(
-                ended.detail, until if setbacks < MAX_RUNTIME_SETBACKS else None, setbacks, state.window
-            )
+            return RuntimeState(ended.detail, until if setbacks < MAX_SETBACKS else None, setbacks, state.window)
         case "done" | "passed" | "failed" if not paused:
             return RuntimeState(window=state.window)
     return state

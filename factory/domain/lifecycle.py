@@ -36,6 +36,8 @@ def of_task(task: Task, policy: Policy) -> Standing:
     faulty = task.effort.faults >= MAX_FAULTS
     if task.hold:
         held = _held(task, task.hold)
+        if held.command == f"factory approve {task.id}" and (asks := gate.reasons_to_ask(task, policy)):
+            held = held._replace(reason=f"{held.reason}; to release it is also to approve that {'; '.join(asks)}")
         return _faulty(task) if faulty and held.roles else held
     if faulty:
         return _faulty(task)

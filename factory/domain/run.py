@@ -55,6 +55,8 @@ class Order(Record, frozen=True):
     runtime: str | None = None
     model: str | None = None
     allowance: Allowance | None = None
+    rationed: bool = False
+    """Its allowance is what another budget has left, which is less than a run's own."""
     sandboxed: bool = True
 
     @property

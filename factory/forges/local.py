@@ -61,8 +61,7 @@ class LocalForge:
             name = self._look()[0]
             tree = self._worktree_on(name, git)
             self._send(new, git)
-            touched = map(decode, git.records("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new))
-            reasons = _in_the_way(tree, {new: list(touched)}) if tree else {}
+            reasons = _in_the_way(tree, {new: self._clone.changed(old, new)}) if tree else {}
             expected = self._expect(old)
             if reasons:
                 raise Obstructed(reasons[new])

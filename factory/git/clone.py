@@ -137,6 +137,9 @@ class Clone:
     def diff(self, old: str, new: str, limit: int = MAX_TEXT) -> str:
         return self._at_most(limit, *DIFF, "--patch", "--find-renames", old, new, "--")
 
+    def changed(self, old: str, new: str) -> list[str]:
+        return [decode(path) for path in self.git.records(*DIFF, "-z", "--name-only", "--no-renames", old, new, "--")]
+
     def diffstat(self, old: str, new: str) -> str:
         return self.git(*DIFF, "--stat=160,120,200", "--stat-graph-width=10", "--find-renames", old, new, "--")
 

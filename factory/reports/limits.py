@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from factory.domain.config import Config
 from factory.domain.controls import RuntimeState
 from factory.domain.goal import Goal
@@ -89,8 +91,11 @@ def _budgets(store: Store, home: Home, config: Config) -> Iterator[Spending]:
 
     yield spending("day", "day", budget.day_usd, store.spent_today())
     for goal in store.views.where(Goal, OPEN_GOALS):
-        usd = min(budget.goal_usd, goal.staffing.budget_usd) if goal.staffing else budget.goal_usd
-        yield spending(goal.id, "goal", usd, goal.effort.spent)
+        if goal.staffing and goal.staffing.budget_usd < budget.goal_usd:
+            directed = spending(goal.id, "goal", goal.staffing.budget_usd, goal.effort.spent)
+            yield replace(directed, setting="the director's choice")
+        else:
+            yield spending(goal.id, "goal", budget.goal_usd, goal.effort.spent)
     for task in store.views.where(Task, f"{OPEN_TASKS} and status != 'todo'"):
         yield spending(task.id, "task", budget.task_usd, task.effort.spent)
     for run in runs:

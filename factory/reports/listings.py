@@ -39,7 +39,9 @@ def goals(store: Store, limit: int = PAGE, **filters: object) -> list[Json]:
 
 
 def open_work(store: Store, limit: int) -> list[Json]:
-    return work(store, Goal, limit, OPEN_GOALS, []) + work(store, Task, limit, OPEN_TASKS, [])
+    """Of too many tasks, those that have been begun, and then the next in line."""
+    foremost = f"number in (select number from tasks where {OPEN_TASKS} order by status = 'todo', number limit ?)"
+    return work(store, Goal, limit, OPEN_GOALS, []) + work(store, Task, limit, foremost, [limit])
 
 
 def work(store: Store, kind: type[Task | Goal], limit: int, condition: str, params: Sequence[object]) -> list[Json]:

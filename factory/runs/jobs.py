@@ -88,6 +88,8 @@ class Report(Record, frozen=True):
     window: Window | None = None
     retry_at: float | None = None
     refused_hosts: tuple[str, ...] = ()
+    slept: bool = False
+    """The machine was suspended meanwhile, so the run was not at work for as long as the clock says."""
 
 
 class Listener(Protocol):

@@ -1,6 +1,7 @@
 """One run from start to end: claim it, do its job, record what came of it, and wake the tick."""
 
 import signal
+import time
 import traceback
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -29,6 +30,9 @@ from factory.store import Store
 if TYPE_CHECKING:
     from factory.domain.results import Result
 
+NAP = 60
+"""Seconds. A smaller jump of the clock is taken for a correction."""
+
 
 class Done(NamedTuple):
     report: Report
@@ -44,12 +48,14 @@ def main(home: Home, id: str) -> None:
 
 def perform(store: Store, home: Home, run: Run) -> None:
     with held(home.lock(run.holder), wait=True):
+        asleep = _time_asleep()
         try:
             done = _do(store, LocalWorld(home), run)
         except Exception as error:
             if not isinstance(error, FactoryError):
                 traceback.print_exc()
             done = Done(Report("fault", describe(error)))
+        done = done._replace(report=replace(done.report, slept=_time_asleep() - asleep > NAP))
         previous = signal.signal(signal.SIGTERM, signal.SIG_IGN)  # What is left is quick, and has been paid for.
         recorder.record(store, run.id, *done)
         wake(home)
@@ -57,6 +63,11 @@ def perform(store: Store, home: Home, run: Run) -> None:
         if run.holder == run.id:
             remove(home.workspace(run.holder))
             home.lock(run.holder).unlink()
+
+
+def _time_asleep() -> float:
+    """Since some fixed moment. The monotonic clock stands still while the machine is suspended."""
+    return time.time() - time.monotonic()
 
 
 def _do(store: Store, world: LocalWorld, run: Run) -> Done:

@@ -44,14 +44,14 @@ def record(store: Store, id: str, report: Report, result: "Result | None" = None
             conclusion = _conclude(store, run, result, change)
             outcome, entries = conclusion.outcome, list(conclusion.entries)
         else:
-            entries = [(run.about, fact) for fact in endings.consequences(run, outcome, detail)]
+            entries = [(run.about, fact) for fact in endings.consequences(run, outcome, detail, report.usage)]
         for about, fact in [(run.about, _ended(run, outcome, detail, report)), *entries]:
             store.append(about, fact)
 
 
 def _outcome(run: Run, report: Report) -> tuple[Outcome, str]:
     if report.ending in ("stopped", "lost") and run.stop_asked is not None:
-        return "stuck" if run.detail == endings.OVERTIME else "stopped", run.detail
+        return "stuck" if run.detail == endings.OVERTIME and not report.slept else "stopped", run.detail
     if report.ending == "done" and run.order.recipe:
         failed = [step.summary for step in report.steps if not step.passed]
         if not failed and not set(run.order.recipe.commands) <= {(step.kind, step.command) for step in report.steps}:

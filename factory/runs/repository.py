@@ -25,6 +25,7 @@ class GitRepository:
     def __init__(self, home: Home, config: Config, project: str) -> None:
         self._config = config
         settings, path = config.projects[project], home.clone(project)
+        self._squashes = settings.squash
         self.access = Access(settings) if settings.on_github else None
         self.clone = SignedInClone(path, self.access) if self.access else Clone(path)
         self.forge = open_forge(settings, self.clone)
@@ -67,8 +68,14 @@ class GitRepository:
 
         change = describe(self.clone, base, commit, check)
         secrets = leaks.find(self.clone, change.fork, commit, self.secrets)
-        revived = (old for old in earlier_bases if not self.contains(old, base) and self.contains(old, commit))
+        revived = (old for old in earlier_bases if not self.contains(old, base) and self._revives(change, old, base))
         return replace(change, fork_tree=self.clone.tree(change.fork), secrets=secrets, revives=next(revived, None))
+
+    def _revives(self, change: Change, lost: str, base: str) -> bool:
+        """As history, or as files: a rebase or a squash brings a commit back under another name."""
+        if not self._squashes and self.contains(lost, change.commit):
+            return True
+        return not set(change.paths).isdisjoint(self.clone.changed(self.clone.fork(base, lost), lost))
 
     def obstacles(self, changes: Mapping[str, Sequence[str]]) -> dict[str, str]:
         return self.forge.obstacles(changes)

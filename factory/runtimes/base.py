@@ -75,6 +75,9 @@ class Observer(Protocol):
     def record(self, entry: Entry) -> None:
         """The runtime records every kind of entry, prompts, messages and denials included."""
 
+    def stirred(self) -> None:
+        """A sign of life that makes no entry."""
+
     def session(self, session: str) -> None:
         """Called as soon as the conversation has an id."""
 

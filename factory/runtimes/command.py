@@ -57,6 +57,7 @@ class Command:
         """A program remembers nothing, so each turn is sent in full."""
         observer.record(Entry("prompt", turn.whole_text))
         async with started(box, self._config.command) as process:
+            process.on_output = observer.stirred
             process.stdin.write(self._document(turn, box))  # Never drained: the program need not read it.
             process.stdin.close()
             result = _result(await _last_line(process.stdout, observer))

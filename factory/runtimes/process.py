@@ -6,7 +6,7 @@ import os
 import shlex
 import signal
 from asyncio.subprocess import PIPE, SubprocessStreamProtocol
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,7 @@ class AgentProcess(SubprocessStreamProtocol):
         self._exited = asyncio.Event()
         self._errors_ended = asyncio.Event()
         self._errors = b""
+        self.on_output: Callable[[], None] = lambda: None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert isinstance(transport, asyncio.SubprocessTransport)
@@ -38,6 +39,7 @@ class AgentProcess(SubprocessStreamProtocol):
         self._child = transport
 
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
+        self.on_output()
         if fd == 2:
             self._errors = (self._errors + os.fsencode(data))[-_LAST_WORDS:]
         else:

@@ -33,7 +33,7 @@ class Refusal(NamedTuple):
             fix = f"Set {key_variable} to a valid one." if key_variable else "Name one with the runtime's `key_env`."
             return RuntimeFailure("login", f"The model's API wants another key ({words}). {fix}")
         if self.status == 429:
-            message = f"The model's usage limit is reached ({words}). Work goes on when it resets."
+            message = f"The model's usage limit is reached ({words})."
             return RuntimeFailure("limit", message, self.retry_at)
         if self.status >= 500:
             advice = "If this lasts, check the network and the runtime's `base_url` in config.toml."

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from factory.domain import facts as f
+from factory.domain import gate
 from factory.domain.facts import Event
 from factory.domain.goal import Goal
 from factory.domain.run import CHORES, Run, is_agent
@@ -87,6 +88,8 @@ def _of_task(views: "Views", task: Task, event: Event) -> Counts:
             return {"cancelled": 1}
         case f.Ruled():
             return {"escalated": 1}
+        case f.VerdictGiven(verdict) if any(fail != verdict for fail in gate.fails(task)):
+            return {}  # It had been sent back already.
     return {f"back_{cause}": 1} if (cause := _cause(event.fact)) else {}
 
 

@@ -32,14 +32,16 @@ def _notice(store: Store, waits: Sequence[Wait]) -> None:
     if not waits:
         return
     recent = store.rows("kind = 'noticed' and at > ?", store.clock() - QUIET)
-    told = {(fact.text, fact.command): row.at for row in recent if isinstance(fact := row.event.fact, facts.Noticed)}
+    told = {(fact.text, fact.command): row.seq for row in recent if isinstance(fact := row.event.fact, facts.Noticed)}
     for wait in waits:
-        if (cause := (wait.reason, wait.command)) not in told or _has_moved(store, wait, told[cause]):
-            told[cause] = store.clock()
+        if (cause := (wait.reason, wait.command)) not in told or _was_settled(store, wait, told[cause]):
             store.append(About(), facts.Noticed(wait.subject, *cause))
+            told[cause] = store.head().seq
 
 
-def _has_moved(store: Store, wait: Wait, since: float) -> bool:
-    """A task or goal that has gone on, and now wants the same decision again, is a new cause."""
-    is_own = wait.subject.startswith(("T-", "G-")) and wait.subject in wait.command
-    return is_own and store.work(wait.subject).moved > since
+def _was_settled(store: Store, wait: Wait, since: int) -> bool:
+    """If the owner dealt with it after that event, then its return is news."""
+    if wait.command.startswith("factory resume"):
+        return bool(store.value("select 1 from events where kind = 'resumed' and seq > ?", since))
+    own = "select 1 from events where kind in ('committed', 'released', 'retried') and coalesce(task, goal) = ?"
+    return wait.subject in wait.command and bool(store.value(f"{own} and seq > ?", wait.subject, since))

@@ -4,6 +4,10 @@ import pytest
 
 from factory.domain import facts
 from factory.domain.plan import upkeep
+from factory.domain.spans import HOUR
+from factory.domain.usage import Usage
+from factory.runs import recorder
+from factory.runs.jobs import Report
 from factory.tick.tick import tick
 from tests.support import repos
 
@@ -67,3 +71,32 @@ def test_no_coder_starts_on_an_old_copy_of_a_base_that_is_across_a_network(offic
     office.add()
     assert office.due() == []
     assert office.standing("T-0002")["reason"] == "its repository is being fetched"
+
+    (sync,) = office.store.active_runs()
+    office.store.append(sync.about, facts.BaseSeen(office.store.project("shop").base))
+    recorder.record(office.store, sync.id, Report("done"))
+    office.now += 5 * upkeep.FRESH  # As when cron starts the ticks.
+    assert office.due() == [("coder", "T-0002")]
+
+
+@pytest.mark.parametrize(("slept", "rounds"), [(True, 0), (False, 1)])
+def test_a_run_that_is_over_time_because_the_machine_slept_costs_no_round(office, slept, rounds):
+    office.add()
+    coder = office.run("coder")
+    office.now += 8 * HOUR
+    tick(office.store, office.world)
+    recorder.record(office.store, coder.id, Report("stopped", slept=slept))
+    assert office.store.task("T-0001").rounds == rounds
+
+
+def test_a_reviewer_that_the_days_budget_cut_short_starts_again_the_next_day(office):
+    office.configure(budget={"day_usd": 6})
+    office.usage["coder"] = Usage(usd=4)
+    office.add()
+    office.until("reviewer")
+    office.answer("qa")
+    recorder.record(office.store, office.run("reviewer").id, Report("overspent", usage=Usage(usd=2)))
+    assert office.due() == []
+    assert "budget.day_usd" in office.standing("T-0001")["reason"]
+    office.now += 25 * HOUR
+    assert office.due() == [("reviewer", "T-0001")]

@@ -114,3 +114,20 @@ def test_a_commit_that_the_owner_took_off_the_base_comes_back_only_with_their_ap
     shop("approve", "t1")
     office.until()
     assert shop.landed() == ["T-0001"]
+
+
+@pytest.mark.slow
+def test_a_coders_rebase_does_not_bring_such_a_commit_back_unasked(shop):
+    repos.commit(shop.repo, {"customers.csv": "private"})
+    shop.agents("""
+        def coder():
+            if not Path("a.txt").exists():
+                return commit({"a.txt": "a"})
+            sh("git rebase -q main")
+            return commit({"b.txt": "b"})
+    """)
+    shop("freeze"), shop.add(), shop.run(expect=4)
+    repos.git(shop.repo, "reset", "-q", "--hard", "HEAD^")
+    repos.commit(shop.repo, {"later.txt": "later"})
+    shop("reject", "t1", "Rebase it."), shop("unfreeze"), shop.run(expect=4)
+    assert "it would bring back" in shop.task()["reason"]

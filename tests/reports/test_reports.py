@@ -163,3 +163,11 @@ def test_the_digest_has_a_task_that_a_person_merged_long_after_it_last_moved(sto
     store.append(about, facts.MergedOutside("alice", "0" * 40))
     (ended,) = digest(store, Scope.of("1d", store.clock())).tasks
     assert (ended.status, ended.reason) == ("merged", "by alice, outside the gate")
+
+
+def test_a_commit_that_fails_both_reviews_is_sent_back_once(office):
+    office.add()
+    office.until("qa")
+    office.answer("qa", **review("It crashes."))
+    office.answer("reviewer", **review("It is wrong."))
+    assert scorecard(office.store, ALL).overall.sent_back == {"qa": 1}

@@ -115,6 +115,9 @@ class Bench:
     def spent(self, usage):
         self.usage += usage
 
+    def stirred(self):
+        pass
+
     def window(self, window):
         self.windows.append(window)
 

@@ -9,7 +9,9 @@ from factory.desk import Desk
 from factory.domain import facts, owner
 from factory.domain.errors import Refused
 from factory.domain.goal import Goal
+from factory.domain.run import Order
 from factory.domain.task import Brief, Task
+from factory.domain.work import About
 from factory.store.views import OPEN_GOALS, OPEN_TASKS
 from tests.simulation.chaos import Actor, Violation
 
@@ -90,6 +92,8 @@ class Owner:
                 self.do(self.freeze, False)
             case ["factory", "resume", *runtime]:
                 self.do(self.resume, *runtime)
+            case ["factory", "clean"]:
+                self.do(self.clean)
             case ["factory", "config", "set", "budget.day_usd", _]:
                 self.do(self.raise_budget)
             case ["factory", "config", "set", key, _] if key.endswith(".check"):
@@ -164,6 +168,10 @@ class Owner:
         else:
             self.desk.announce(facts.Paused())
             self.oracle.paused = True
+
+    def clean(self):
+        with self.desk.writing() as store:
+            store.append(About(run=store.next_id("run")), facts.RunStarted(Order("cleaner")))
 
     def resume(self, runtime=None):
         self.desk.announce(facts.Resumed(runtime))

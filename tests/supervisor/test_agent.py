@@ -102,6 +102,12 @@ def test_silence_is_stuck(shop):
     shop.until(lambda: not shop.sleepers())
 
 
+@pytest.mark.slow
+def test_any_output_of_a_command_is_a_sign_of_life(shop):
+    chatter = "for _ in $(seq 100); do printf . >&2; sleep 0.05; done"
+    assert shop.agent(f"""{chatter}; echo '{{"blocked": "slow"}}'""", patience=2).ending == "done"
+
+
 def test_an_agent_that_crashes_is_a_fault_and_keeps_its_work(shop):
     report = shop.agent("work; echo out of memory >&2; exit 9")
     assert report.ending == "fault"

@@ -144,16 +144,24 @@ def test_a_coders_file_is_committed_from_a_folder_where_the_check_leaves_one(sho
 @pytest.mark.parametrize(
     ("check", "turns"),
     [
-        ("mkdir -p build; for name in a b c d e f g h i j k; do touch build/$name.o; done", 1),
-        ("mkdir -p build; touch build/$(date +%N).log", 2),
-        ("mkdir -p build; mktemp -p build >/dev/null", 2),
+        ("mkdir -p gen; for name in a b c d e f g h i j k; do touch gen/$name.o; done", 1),
+        ("mkdir -p gen; touch gen/$(date +%N).log", 2),
+        ("mkdir -p gen; mktemp -p gen >/dev/null", 2),
+        ("mkdir -p dist; cp *.txt dist", 2),
     ],
 )
-def test_a_folder_of_many_or_randomly_named_files_stays_out_of_commits(shop, check, turns):
+def test_a_folder_of_output_or_of_many_or_randomly_named_files_stays_out_of_commits(shop, check, turns):
     shop.check(check)
-    report = shop.agent(f"{check}; work; finish")
+    report = shop.agent(f"touch work.txt; {check}; work; finish")
     assert landing(shop, report) == ["work.txt"]
     assert shop.saved(f"{report.head}:work.txt") == str(turns)
+
+
+def test_what_the_check_writes_into_a_folder_of_the_set_ups_costs_no_turn(shop):
+    shop.project, check = {"setup": "mkdir -p gen; touch gen/Makefile"}, "touch gen/app.bin"
+    shop.check(check, setup=shop.project["setup"])
+    report = shop.agent(f"{check}; work; finish")
+    assert shop.saved(f"{report.head}:work.txt") == "1"
 
 
 @pytest.mark.parametrize("maker", ["check", "setup"])

@@ -52,7 +52,7 @@ def steps(project: Project, snapshot: Snapshot, now: float) -> Iterator[Step]:
     approved = _approved(project, snapshot)
     yield from pulls.waits(project, approved, snapshot, now)
     queue = pulls.admitted(project, approved, snapshot)
-    if stopped := _stopped(project, snapshot, now):
+    if stopped := _stopped(project, queue, snapshot, now):
         yield from (stopped._replace(subject=task.id) for task in queue)
         return
     lineup = snapshot.lineups.get(project.id, Lineup())
@@ -85,14 +85,14 @@ def _settle(project: Project, snapshot: Snapshot, now: float) -> Iterator[Step]:
         yield Start(About(project.id), Order("land"))
 
 
-def _stopped(project: Project, snapshot: Snapshot, now: float) -> Wait | None:
+def _stopped(project: Project, queue: Sequence[Task], snapshot: Snapshot, now: float) -> Wait | None:
     if (why := snapshot.controls.frozen) is not None:
         return Wait("", f"landings are frozen: {why}" if why else "landings are frozen", "factory unfreeze", owner=True)
     if project.unreachable:
         return Wait("", f"its repository cannot be read: {project.unreachable.reason}")
     if project.obstructed and (due := upkeep.retry_at(project.obstructed)) > now:
         return Wait("", project.obstructed.reason, "factory tick", owner=True, until=due)
-    if upkeep.awaits_fetch(project, snapshot, now):
+    if queue and upkeep.awaits_fetch(queue[0], snapshot, now):
         return Wait("", "its repository is being fetched")
     return None
 

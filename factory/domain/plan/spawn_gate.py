@@ -107,8 +107,7 @@ class SpawnGate:
 
     def _old_base(self, want: Want) -> str | None:
         """A run that has a commit to start from can do without the newest base."""
-        project = self.snapshot.projects[want.work.project]
-        stale = not want.order.commit and upkeep.awaits_fetch(project, self.snapshot, self.now)
+        stale = not want.order.commit and upkeep.awaits_fetch(want.work, self.snapshot, self.now)
         return "its repository is being fetched" if stale else None
 
     def _slots(self, want: Want) -> str | None:

@@ -1,13 +1,14 @@
 """The part of the spawn gate that concerns agents alone: a runtime that is ready, and money to spend."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from factory.domain import facts
 from factory.domain.casting import cast, second_opinions
-from factory.domain.config import AgentRole
+from factory.domain.config import AgentRole, Budget
 from factory.domain.controls import RuntimeState
 from factory.domain.goal import Goal
 from factory.domain.plan.steps import Log, Start, Wait, log
@@ -44,7 +45,12 @@ def staff(
     if role == "coder" and isinstance(work, Task):
         goal = snapshot.goals.get(work.goal or "")
         model = work.tier or model or (goal.staffing.coder_tier if goal and goal.staffing else None)
-    return Start(work.about, replace(order, runtime=runtime, model=model, allowance=allowance))
+    rationed = allowance != _worth(config.budget.run_usd, config.budget)
+    return Start(work.about, replace(order, runtime=runtime, model=model, allowance=allowance, rationed=rationed))
+
+
+def _worth(usd: float, budget: Budget) -> Allowance:
+    return Allowance(usd, round(usd * budget.tokens_per_usd))
 
 
 def paused(runtime: str, snapshot: Snapshot, now: float) -> Wait | None:
@@ -89,10 +95,7 @@ def _purses(work: Task | Goal, snapshot: Snapshot) -> list[_Purse]:
 def _allowance(work: Task | Goal, running: Sequence[Run], snapshot: Snapshot) -> Allowance | Wait | Log:
     """What running agents may still spend is set aside, so that together they cannot pass a budget."""
     config = snapshot.config
-
-    def worth(usd: float) -> Allowance:
-        return Allowance(usd, round(usd * config.budget.tokens_per_usd))
-
+    worth = partial(_worth, budget=config.budget)
     allowance = worth(config.budget.run_usd)
     metered = [run for run in running if config.runtime_named(run.order.runtime or "").kind != "command"]
     for purse in _purses(work, snapshot):

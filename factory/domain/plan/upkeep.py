@@ -9,7 +9,7 @@ from factory.domain.plan.steps import Kill, Recur, Start, Step, Stop, Wait
 from factory.domain.project import Project, Trouble
 from factory.domain.run import ChoreRole, Order, Run
 from factory.domain.snapshot import Snapshot
-from factory.domain.spans import HOUR
+from factory.domain.spans import DAY, HOUR
 from factory.domain.task import Task
 from factory.domain.work import FACTORY, OWNER, About
 
@@ -59,10 +59,15 @@ def is_stale(project: Project, now: float) -> bool:
     return not project.base or now - project.synced > FRESH
 
 
-def awaits_fetch(project: Project, snapshot: Snapshot, now: float) -> bool:
-    """Whether its base is across a network, may be out of date, and can be expected soon."""
-    unwatched = project.id in snapshot.remote and not pulls.is_watched(project, snapshot)
-    return unwatched and is_stale(project, now) and not project.unreachable
+def awaits_fetch(work: Task | Goal, snapshot: Snapshot, now: float) -> bool:
+    """Whether its base is across a network, and has not been fetched since the work came due.
+
+    One fetch is enough, or ticks that are minutes apart would never find the base fresh.
+    """
+    project, goal = snapshot.projects[work.project], snapshot.goals.get(work.about.goal or "")
+    if project.id not in snapshot.remote or project.unreachable or pulls.is_watched(project, snapshot):
+        return False
+    return is_stale(project, now) and project.synced < max(work.moved, goal.moved if goal else 0, now - DAY)
 
 
 def is_fetching(project: Project, snapshot: Snapshot) -> bool:
@@ -132,7 +137,8 @@ def _chore(role: ChoreRole, batch: tuple[str, ...], snapshot: Snapshot, now: flo
         patient = role == "cleaner" and trouble.times <= PATIENT_TRIES
         due = trouble.at + (2 ** (trouble.times - 1) if patient else min(60 * trouble.times**2, HOUR))
         if due > now:
-            lasting = Wait(role, trouble.reason, "factory resume", owner=role == "cleaner", news=role == "export")
+            command = "factory clean" if role == "cleaner" else "factory resume"
+            lasting = Wait(role, trouble.reason, command, owner=role == "cleaner", news=role == "export")
             yield Wait(role, trouble.reason, until=due) if patient else lasting
             return
     if not any(run.role == role for run in snapshot.runs):

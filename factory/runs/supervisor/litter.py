@@ -20,6 +20,8 @@ _LEARNT, _SEEN = "litter", "litter-seen"
 """What to ignore, and each file that the check left."""
 _RANDOM = re.compile(r"\d|(^|/)tmp[^/]{6}")
 """A name that may be another next time: a hash, a time, a process id, or one from `mktemp`."""
+_OUTPUT = re.compile(r"(^|/)(_?build|dist|out|obj|target|htmlcov|\.?[\w-]*cache)/$")
+"""A folder whose files follow the source's, so that they have other names after a change."""
 _ANYWHERE = ("__pycache__/", "*.egg-info/", ".pytest_cache/", ".coverage", ".nyc_output/")
 _REWRITTEN = re.compile(r"(^|/)(__pycache__/|[^/]+\.egg-info/|\.pytest_cache/|\.nyc_output/|\.coverage$)")
 _BESIDE = {
@@ -35,14 +37,14 @@ _BESIDE = {
 def learn(workspace: Workspace) -> None:
     """After a check. Only a base commit teaches, so that no change can hide files in another's checkout."""
     if workspace.source.commit == workspace.source.base:
-        seen = workspace.paths("--others", "--exclude-standard")
+        left = workspace.paths("--others", "--exclude-standard")
         learnt = []
         for top in workspace.paths("--others", "--directory", "--no-empty-directory", "--exclude-standard"):
-            inside = [name.removeprefix(top) for name in seen if name.startswith(top)] if top.endswith("/") else [""]
-            whole = len(inside) > MAX_NAMED or any(map(_RANDOM.search, inside))
+            inside = [name.removeprefix(top) for name in left if name.startswith(top)] if top.endswith("/") else [""]
+            whole = _OUTPUT.search(top) or len(inside) > MAX_NAMED or any(map(_RANDOM.search, inside))
             learnt += [top] if whole else [top + name for name in inside]
         (cache := workspace.site.cache).mkdir(parents=True, exist_ok=True)
-        write_names(cache / _SEEN, seen)
+        write_names(cache / _SEEN, _unaccounted(workspace))
         write_names(cache / _LEARNT, learnt)
 
 
@@ -54,10 +56,14 @@ def patterns(tracked: Collection[str], cache: Path) -> Iterator[str]:
 
 def unknown(workspace: Workspace) -> list[str]:
     """Untracked files that are not litter by the project's word, by custom or by name. Likely work comes first."""
-    customary = [f"--exclude={pattern}" for pattern in _customary(workspace.paths())]
-    others = workspace.paths("--others", "--exclude-per-directory=.gitignore", *customary)
     seen = set(read_names(workspace.site.cache / _SEEN))
-    return sorted((name for name in others if name not in seen), key=lambda name: bool(_RANDOM.search(name)))
+    others = (name for name in _unaccounted(workspace) if name not in seen)
+    return sorted(others, key=lambda name: bool(_RANDOM.search(name)))
+
+
+def _unaccounted(workspace: Workspace) -> list[str]:
+    customary = [f"--exclude={pattern}" for pattern in _customary(workspace.paths())]
+    return workspace.paths("--others", "--exclude-per-directory=.gitignore", *customary)
 
 
 def read_names(file: Path) -> list[str]:

@@ -67,6 +67,9 @@ class Overseer:
             words = " ".join(f"{entry.tool or ''} {shorten(entry.text, 200)}".split())
             self._note(activity=words)
 
+    def stirred(self) -> None:
+        self._watchdog.heard = time.monotonic()
+
     def session(self, session: str) -> None:
         self.conversation = session
         self._note(session=clean(session, self._known))

@@ -25,7 +25,7 @@ class _Call(NamedTuple):
 class Watchdog:
     def __init__(self, patience: float, now: float) -> None:
         self._patience = patience
-        self._started = self._heard = now
+        self._started = self.heard = now
         self._open = deque[_Call](maxlen=64)
         self._answered = deque[int](maxlen=LONGEST_CYCLE)
         self._streaks = dict.fromkeys(range(1, LONGEST_CYCLE + 1), (0, now))
@@ -33,7 +33,7 @@ class Watchdog:
         self._loop: str | None = None
 
     def hear(self, entry: Entry, now: float) -> None:
-        self._heard = now
+        self.heard = now
         if entry.kind == "call":
             summary = f"{entry.tool}: {shorten(entry.text, 200)}"
             self._open.append(_Call(summary, hash((entry.tool, entry.text)), now))
@@ -41,8 +41,8 @@ class Watchdog:
             self._answer(self._open.popleft(), entry.text, now)
 
     def complaint(self, now: float) -> str | None:
-        if now - self._heard >= SILENCE * self._patience:
-            return f"The agent was silent for {now - self._heard:.0f} s."
+        if now - self.heard >= SILENCE * self._patience:
+            return f"The agent was silent for {now - self.heard:.0f} s."
         if now - self._started >= LONGEST_TURN * self._patience:
             return f"The agent gave no result in {now - self._started:.0f} s."
         return self._loop

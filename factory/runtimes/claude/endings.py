@@ -15,7 +15,7 @@ class Unresumable(RuntimeFailure):
 def api_failure(kind: str | None, words: str, payer: Key | Login, resets_at: float | None) -> RuntimeFailure:
     match kind:
         case "rate_limit":
-            message = f"Claude's usage limit is reached ({words}). Work goes on when it resets."
+            message = f"Claude's usage limit is reached ({words})."
             return RuntimeFailure("limit", message, resets_at)
         case "billing_error":
             return RuntimeFailure("login", f"Claude's credit has run out ({words}). Add credit to the account.")
