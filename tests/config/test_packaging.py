@@ -63,6 +63,7 @@ def test_an_install_from_a_local_git_url_finds_its_assets(tmp_path):
     assert assets(Path(run(python, "-c", WHERE, cwd=tmp_path))) == assets(repo) != set()
 
 
+@pytest.mark.slow
 def test_tests_see_no_credentials_and_cannot_be_skipped_in_ci(tmp_path):
     shutil.copy(ROOT / "tests/conftest.py", tmp_path)
     (tmp_path / "test_a.py").write_text(

@@ -74,6 +74,7 @@ def test_with_the_sandbox_off_the_same_probe_gets_through_and_each_run_records_t
     assert {order.sandboxed for order in orders(shop) if order.role != "cleaner"} == {False}
 
 
+@pytest.mark.slow
 def test_two_coders_at_once_share_neither_a_stash_nor_a_port_and_leave_no_process(shop):
     marker = f"stray-{uuid.uuid4()}"
     shop.agents(f"""

@@ -8,6 +8,7 @@ from tests.support import repos
 TOKEN = "ghp_" + "q7Zk2Lw9Xb4Nc8Vd1Mf6Hg3Jt5Ry0Psq7Zk2"
 
 
+@pytest.mark.slow
 def test_a_secret_goes_back_to_the_coder_until_no_commit_holds_it_and_is_stored_nowhere(shop):
     shop.agents(f"""
         def coder():

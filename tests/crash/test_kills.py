@@ -114,6 +114,7 @@ def test_killed_on_each_side_of_moving_the_base_a_task_merges_once(points, tmp_p
     die_at_each(wanted, tmp_path)
 
 
+@pytest.mark.slow
 def test_a_coder_that_is_killed_before_its_commit_is_recorded_loses_nothing(points, tmp_path):
     life = Life(tmp_path, [point for point in points if point.startswith("before coder: log run_ended")])
     assert len(life.read("died")) == 1

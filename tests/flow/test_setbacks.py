@@ -1,5 +1,7 @@
 """Whatever falls short goes back, and nothing lands meanwhile."""
 
+import pytest
+
 from tests.support import repos
 from tests.support.claude import approve, commit, cues, done, on_claude, review
 
@@ -92,6 +94,7 @@ def test_a_fail_outlasts_an_empty_commit_and_the_leads_rewording(shop):
     assert "It is wrong." in next(each["evidence"] for each in why["conditions"] if each["name"] == "unopposed")
 
 
+@pytest.mark.slow
 def test_after_max_rounds_a_task_is_held_with_its_reason_until_the_owner_retries(shop):
     shop.configure(max_rounds=2)
     shop.agents("def coder(): return commit({'a.txt': f'BROKEN {round_number}'})")

@@ -21,6 +21,7 @@ def test_only_the_task_that_would_touch_the_owners_edits_waits(shop):
     assert shop.landed() == ["T-0002", "T-0001"]
 
 
+@pytest.mark.slow
 def test_a_rebase_is_waited_out_and_the_moved_base_costs_a_check_but_no_review(shop):
     repos.commit(shop.repo, {"notes.txt": "one"})
     repos.git(shop.repo, "rebase", "--exec", "false", "HEAD~1", check=False)

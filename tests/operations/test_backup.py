@@ -15,6 +15,7 @@ def backup(shop):
     return shop("backup", shop.folder).stdout.strip()
 
 
+@pytest.mark.slow
 def test_restoring_over_a_corrupt_log_lands_nothing_twice_and_reuses_no_id(shop):
     shop.agents(BUSY_CODER + "if title == 'Later': coder = lambda: commit({'later.txt': 'later'})")
     shop.add("Known")

@@ -60,6 +60,7 @@ def test_a_coder_that_makes_its_repository_anew_goes_on_with_its_files(shop):
     assert (shop.landed(), (shop.repo / "draft.txt").read_text()) == (["T-0001"], "draft\n")
 
 
+@pytest.mark.slow
 def test_a_workspace_whose_work_cannot_be_saved_stays_and_the_owner_is_told(shop):
     kill_coder_with_work_in_hand(shop)
     shop("task", "cancel", "t1")

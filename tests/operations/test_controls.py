@@ -14,6 +14,7 @@ from tests.support import claude, repos
 from tests.support.factory import FACTORY
 
 
+@pytest.mark.slow
 def test_an_owner_watches_stops_and_retries_a_task_under_a_factory_that_stays(shop):
     shop.agents(BUSY_CODER)
     shop.configure(max_agents=1)
@@ -101,6 +102,7 @@ def test_a_task_that_nobody_has_begun_can_be_taken_over_and_handed_back_untouche
     assert shop.status() == "todo"
 
 
+@pytest.mark.slow
 def test_a_retry_ends_a_takeover_only_where_a_coder_would_go_on_from_it(shop):
     shop.add()
     repos.commit(Path(shop("takeover", "t1").stdout.strip()), {"mine.txt": "by hand"})
@@ -110,6 +112,7 @@ def test_a_retry_ends_a_takeover_only_where_a_coder_would_go_on_from_it(shop):
     assert "--done" in shop("retry", "t1", expect=4).stderr
 
 
+@pytest.mark.slow
 def test_work_by_hand_waits_for_its_dependency_and_is_not_charged_with_the_base_that_it_merged_in(shop):
     shop("hold", shop.add()), shop.add("Second", "--after", "t1")
     checkout = Path(shop("takeover", "t2").stdout.strip())

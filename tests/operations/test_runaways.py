@@ -93,6 +93,7 @@ def test_a_dead_login_or_empty_credit_is_one_message_and_no_storm(shop, refusal,
     assert [need["subjects"] for need in shop.json("inbox")] == [["T-0001", "T-0002", "T-0003"]]
 
 
+@pytest.mark.slow
 def test_a_resumed_conversations_tokens_are_counted_once(shop):
     shop.agents("def reviewer(): return review() if 'round 2' in Path('T-0001.txt').read_text() else review('Again.')")
     with claude.on_claude(shop) as model:

@@ -87,6 +87,7 @@ def test_submodules_hooks_ignored_files_and_a_toolchain_in_the_owners_home(shop,
     assert repos.git(repo, "status", "--porcelain") == ""
 
 
+@pytest.mark.slow
 def test_an_empty_repository_reaches_a_merged_goal_on_one_approval(shop, enrol, tmp_path):
     assert "will propose a check" in enrol(repos.make_repo(tmp_path / "new", {}))
     shop.agents(f"""

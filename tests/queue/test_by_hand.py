@@ -41,6 +41,7 @@ def test_a_bad_submission_files_nothing(shop):
     assert shop.json("task", "list") == []
 
 
+@pytest.mark.slow
 def test_a_revert_undoes_one_task_through_the_gate_and_keeps_what_came_later(shop):
     approved(shop, {"a.txt": "a\n"})
     assert "has not merged" in shop("revert", "t1", expect=4).stderr

@@ -72,6 +72,7 @@ def test_protected_paths_the_checks_own_script_and_large_changes_wait_for_the_ow
     assert shop.landed() == [free, "T-0001"]
 
 
+@pytest.mark.slow
 def test_an_approval_is_for_one_commit_and_a_rejection_reaches_the_coder(shop):
     shop.project(autonomy="approve")
     approved(shop, {"a.txt": "a"})
@@ -124,6 +125,7 @@ def test_no_decision_of_the_owners_lands_a_red_check(shop):
     assert (shop.landed(), unmet(shop)) == ([], ["open", "check"])
 
 
+@pytest.mark.slow
 def test_a_dispute_may_win_a_fresh_review(shop):
     shop.agents(f"""{DISPUTES}
 def judge():
@@ -136,6 +138,7 @@ def judge():
 
 
 @pytest.mark.parametrize("decision", ["reject", "merge"])
+@pytest.mark.slow
 def test_a_judge_cannot_override_a_fail_and_a_finding_is_disputed_only_once(shop, decision):
     shop.agents(f'{DISPUTES}\ndef judge(): return {{"decision": "{decision}", "reason": "So be it."}}')
     shop.configure(max_rounds=1)

@@ -36,6 +36,7 @@ def test_a_tree_that_has_passed_is_not_checked_again_unless_the_commands_change(
     assert (shop.landed(), len(shop.runs("check")), batches(shop)) == (["T-0001"], 2 * checks, [])
 
 
+@pytest.mark.slow
 def test_of_two_changes_that_break_the_base_together_one_lands_and_the_other_hears_why(shop):
     shop.project(check="! cat a.txt b.txt || { echo The two clash; false; }")
     shop.agents(GIVES_UP)
@@ -95,6 +96,7 @@ def test_a_task_that_is_held_between_a_green_check_and_a_restart_does_not_land(s
     assert (shop.landed(), len(batches(shop))) == (["T-0001"], 1)
 
 
+@pytest.mark.slow
 def test_a_conflict_goes_to_the_coder_markers_do_not_land_and_the_resolution_is_reviewed(shop):
     shop.agents("""
         def coder():
@@ -142,6 +144,7 @@ def test_a_red_base_blames_no_task_and_the_task_that_repairs_it_lands_first(shop
     assert (shop.task()["rounds"], len(shop.runs("coder"))) == (1, 1)
 
 
+@pytest.mark.slow
 def test_a_repair_lands_from_behind_a_task_that_the_red_base_holds_up_in_the_queue(shop):
     shop.configure(max_batch=1)
     line_up(shop, {"a.txt": "a"})
@@ -154,6 +157,7 @@ def test_a_repair_lands_from_behind_a_task_that_the_red_base_holds_up_in_the_que
     assert (sorted(shop.landed()), roles(shop)) == (["T-0001", "T-0002"], [])
 
 
+@pytest.mark.slow
 def test_a_flaky_check_costs_no_round_and_does_not_go_unnoticed(shop):
     """The project's own runs cannot keep a count, so the test decides each result."""
     fails_once = f"test -e {shop.signals}/again || {{ touch deciding; {shop.until_signal('fail')}; false; }}"

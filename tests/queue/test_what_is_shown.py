@@ -21,6 +21,7 @@ def stack(shop, lower, upper):
 
 
 @pytest.mark.parametrize("squash", [False, True], ids=["merged", "squashed"])
+@pytest.mark.slow
 def test_a_stacked_branch_that_would_undo_what_its_diff_never_showed_is_reviewed_again(shop, squash):
     shop.project(squash=squash)
     stack(shop, {"AGENTS.md": "Be strict.\n"}, {"AGENTS.md": None, "b.txt": "b\n"})
@@ -33,6 +34,7 @@ def test_a_stacked_branch_that_would_undo_what_its_diff_never_showed_is_reviewed
 
 
 @pytest.mark.parametrize("squash", [False, True], ids=["merged", "squashed"])
+@pytest.mark.slow
 def test_a_stacked_branch_that_lands_as_its_diff_needs_no_second_review(shop, squash):
     shop.project(squash=squash)
     stack(shop, {"a.txt": "a\n"}, {"b.txt": "b\n"})
@@ -41,6 +43,7 @@ def test_a_stacked_branch_that_lands_as_its_diff_needs_no_second_review(shop, sq
     shop("audit")
 
 
+@pytest.mark.slow
 def test_a_branch_that_has_landed_beneath_another_needs_no_second_review(shop):
     stack(shop, {"a.txt": "one\n"}, {"a.txt": "two\n"})
     shop("approve", "t1")  # The queue goes by the last approval.
@@ -85,6 +88,7 @@ def test_instructions_behind_a_symlink_are_protected(shop):
 
 
 @pytest.mark.parametrize("earlier", [None, "true"])
+@pytest.mark.slow
 def test_an_edit_of_the_checks_script_needs_approval_though_that_check_was_set_afterwards(shop, earlier):
     repos.commit(shop.repo, {"test.sh": "test ! -e bad.txt\n"})
     shop.project(check=earlier)

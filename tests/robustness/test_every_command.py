@@ -174,6 +174,7 @@ def test_a_wrong_value_for_any_argument_or_option_is_taken_as_text_or_refused_in
 
 
 @pytest.mark.parametrize("closed_pipe", [False, True])
+@pytest.mark.slow
 def test_with_no_terminal_nothing_waits_for_an_answer_and_a_closed_pipe_ends_quietly(lived_in, closed_pipe):
     outcomes = attempt(lived_in, sound(), closed_pipe=closed_pipe)
     cut_off = [1] if closed_pipe else []
