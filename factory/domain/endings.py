@@ -10,6 +10,7 @@ from factory.domain.usage import Usage
 from factory.domain.work import FACTORY, Hold
 
 OVERTIME = "it ran past limits.run_minutes"
+SENT_BACK = "the change has been sent back"
 
 
 def superseded(run: Run, work: Task | Goal | None, policy: Policy) -> str | None:
@@ -26,7 +27,7 @@ def superseded(run: Run, work: Task | Goal | None, policy: Policy) -> str | None
     if run.role == "judge" and order.dispute != (work.dispute is not None):
         return "the dispute has been settled"
     if run.role == "judge" and not order.dispute and gate.fails(work):
-        return "the change has been sent back"
+        return SENT_BACK
     if run.role in lifecycle.ESCALATION and run.role not in lifecycle.of_task(work, policy).roles:
         return "the escalation has been settled"
     return None

@@ -37,7 +37,10 @@ def record(store: Store, id: str, report: Report, result: "Result | None" = None
         outcome, detail = _outcome(run, report)
         work = store.work(run.about.subject) if run.task or run.goal else None
         entries: list[tuple[About, Fact]] = []
-        if work and (why := endings.superseded(run, work, store.project(work.project).policy)):
+        why = work and endings.superseded(run, work, store.project(work.project).policy)
+        if why == endings.SENT_BACK and result and _conclude(store, run, result, change).outcome == "failed":
+            why = None  # A second fail counts, since the first may yet be lifted.
+        if why:
             if outcome not in ("passed", "failed", "limit", "login", "outage"):
                 outcome, detail = "superseded", why
         elif result:

@@ -103,6 +103,17 @@ def test_letting_a_rejected_task_go_on_does_not_take_the_rejection_back(shop, pa
     assert (shop.status(), unmet(shop)) == ("coding", ["unopposed", "approval"])
 
 
+def test_a_judges_rejection_stands_though_the_owners_came_first_and_is_taken_back(shop, office):
+    office.add()
+    office.until("judge")
+    judge, packet = office.run("judge"), office.job("judge").packet
+    shop("reject", "t1")
+    rejection = results.parse(packet, {"decision": "reject", "reason": "Unsound."})
+    recorder.record(office.store, judge.id, Report("done"), rejection)
+    shop("approve", "t1")
+    assert office.standing("T-0001")["reason"] == "judge: Unsound."
+
+
 def test_approving_replaces_no_verdict_but_the_owner_may_give_one_on_the_record(shop):
     shop.agents(GIVES_UP + 'def qa(): return review("It jams the printer.")')
     vouch(shop, submitted(shop, {"a.txt": "a"}), ("reviewer",))
