@@ -63,3 +63,6 @@ class Snapshot(NamedTuple):
 
     def holds_goal_of(self, task: Task) -> bool:
         return bool((goal := self.goals.get(task.goal or "")) and goal.hold)
+
+    def any_open(self, tasks: Sequence[str]) -> bool:
+        return any(id in self.tasks for id in tasks)

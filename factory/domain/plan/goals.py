@@ -14,7 +14,7 @@ def steps(goal: Goal, running: Sequence[Run], snapshot: Snapshot, now: float) ->
     standing = lifecycle.of_goal(goal)
     if standing.command:
         yield holds.for_the_owner(goal, standing, now)
-    elif running or (standing.status == "active" and any(task in snapshot.tasks for task in goal.tasks)):
+    elif running or (standing.status == "active" and snapshot.any_open(goal.tasks)):
         return
     elif wait := holds.for_the_project(goal, snapshot):
         yield wait

@@ -91,10 +91,8 @@ def _rests(work: Task | Goal, project: Project, snapshot: Snapshot) -> bool:
     """It waits for the owner, or for open tasks, which speak for themselves."""
     if isinstance(work, Goal):
         standing = lifecycle.of_goal(work)
-        return bool(standing.command) or (
-            standing.status == "active" and any(id in snapshot.tasks for id in work.tasks)
-        )
-    if snapshot.holds_goal_of(work) or (not work.hold and any(id in snapshot.tasks for id in work.after)):
+        return bool(standing.command) or (standing.status == "active" and snapshot.any_open(work.tasks))
+    if snapshot.holds_goal_of(work) or (not work.hold and snapshot.any_open(work.after)):
         return True
     return bool(lifecycle.of_task(work, project.policy).command)
 
