@@ -107,6 +107,8 @@ def test_of_several_runs_the_last_one_to_be_interrupted_stops_the_agents(shop):
     second, third = shop.start(), shop.start()
     for driver in (second, third):
         shop.until(lambda driver=driver: is_driving(driver))
+    shop("tell", "t1", "Roll call")  # One that has told of this is past its first tick, and the imports in it.
+    shop.until(lambda: (shop.folder / "run.log").read_text().count("Roll call") == 3)
     interrupt(third)
     assert shop.running("coder") and "goes on" in (shop.folder / "run.log").read_text()
     interrupt(first)
